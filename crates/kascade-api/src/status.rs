@@ -116,6 +116,9 @@ pub struct Record {
     /// Some copies are being deleted, and the rest stay.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pruning: bool,
+    /// During a hold, the entries that wait to be replaced.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub replacing: BTreeSet<String>,
     /// The propagation policy when no copy was last terminating.
     #[serde(default, skip_serializing_if = "is_default")]
     pub began_with: PropagationPolicy,

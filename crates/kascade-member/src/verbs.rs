@@ -5,7 +5,9 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use bytes::Bytes;
 use http::Method;
 use kascade_api::{ObjectKey, Propagation, Reason, marks};
-use kascade_plan::{Apply, Found, LiveObject, Manifest, Preconditions, Reply, Trouble, take_over_patch, unmark_patch};
+use kascade_plan::{
+    Apply, Found, LiveObject, Manifest, Marks, Preconditions, Reply, Trouble, take_over_patch, unmark_patch,
+};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
@@ -149,6 +151,14 @@ impl Target<'_> {
     async fn merge(&self, priority: Priority, patch: Value) -> Result<Arc<LiveObject>, Failure> {
         let answer = self.write(priority, Method::PATCH, self.served.path(self.key), (MERGE, &patch)).await;
         self.object(&answer.map_err(gone_is_stale)?)
+    }
+
+    pub async fn inherit(&self, marks: &Marks, preconditions: &Preconditions) -> Result<Reply, Failure> {
+        let object = self.merge(Priority::Ordinary, preconditions.guard(marks.patch())).await?;
+        if object.owner_uid.as_ref() != Some(&marks.owner_uid) {
+            return Err(Failure::Refused(Trouble::new(Reason::Forbidden, "a webhook changes Kascade's marks")));
+        }
+        Ok(found(object))
     }
 
     pub async fn unmark(&self, copy: &LiveObject, preconditions: &Preconditions) -> Result<Reply, Failure> {

@@ -145,7 +145,7 @@ impl Resource {
     fn ledger<'a>(&'a self, on: &'a ClusterStatus) -> Ledger<'a> {
         let all_leave =
             self.metadata.deletion_timestamp.is_some() || on.record.leaving.is_some() || on.record.would_leave;
-        let intent = |entry: &Entry| match all_leave || entry.dropped {
+        let intent = |entry: &Entry| match all_leave || entry.dropped || on.record.replacing.contains(&entry.key.id()) {
             false => Intent::Place,
             true if self.spec.deletion.policy == Action::Orphan || is_kept(entry, &on.record) => Intent::Keep,
             true => Intent::Delete,
@@ -257,6 +257,7 @@ mod tests {
         assert_eq!(doomed(json!({}), "Delete", json!({})), ["dropped"]);
         assert_eq!(doomed(json!({}), "Delete", json!({"leaving": "Delete"})), ["live", "dropped"]);
         assert_eq!(doomed(json!({}), "Delete", json!({"wouldLeave": true})), ["live", "dropped"]);
+        assert_eq!(doomed(json!({}), "Delete", json!({"replacing": ["/ConfigMap//live"]})), ["live", "dropped"]);
         assert_eq!(doomed(deleted(), "Delete", json!({"kept": ["/ConfigMap//live"]})), ["dropped"]);
         assert!(doomed(deleted(), "Orphan", json!({})).is_empty());
         assert!(doomed(json!({}), "Delete", json!({"leaving": "Orphan"})).is_empty());

@@ -70,6 +70,67 @@ fn a_copy_that_another_resource_wants_is_handed_over_only_where_it_wants_it() {
     assert!(!on_b.exists());
 }
 
+/// It has to be replaced to change its colour.
+fn painted(colour: &str) -> Value {
+    let fields = json!({"immutable": true, "data": {"colour": colour}});
+    config_map("settings").with(fields).annotated("kascade.dev/replace", "true")
+}
+
+#[test]
+fn an_heir_replaces_a_copy_whose_immutable_field_differs() {
+    let t = Test::setup().members(&["a"]).start();
+    let giver = t.place("giver", json!({"manifests": [painted("blue")]}));
+    let heir = t.federate("heir", json!({"manifests": [painted("green")]}));
+    heir.wait_state("a", "Conflict");
+    let copy = t.a.object(CONFIG_MAP, "settings");
+    let uid = copy.uid();
+
+    giver.delete();
+
+    giver.wait_settled();
+    heir.wait_ready();
+    assert_eq!((copy.at("/data/colour"), owner_uid(&copy)), ("green".into(), heir.uid().into()));
+    assert_eq!(t.a.the_delete_of("settings").body["preconditions"]["uid"], uid);
+}
+
+#[test]
+fn a_recreated_resource_replaces_a_copy_that_its_predecessor_still_owes() {
+    let t = Test::setup().members(&["b"]).start();
+    let old = t.place("shop", json!({"manifests": [painted("blue")], "deletion": {"timeout": "0s"}}));
+    t.b.proxy.refuse();
+    old.delete();
+    old.wait_gone();
+    let debt = old.pending_removal("b");
+
+    let new = t.federate("shop", json!({"manifests": [painted("green")]}));
+    t.b.proxy.thaw();
+
+    debt.wait_gone();
+    new.wait_ready();
+    assert_eq!(t.b.object(CONFIG_MAP, "settings").at("/data/colour"), "green");
+    assert_eq!(t.b.names_in(deletes()), ["settings"]);
+}
+
+#[test]
+fn an_heir_never_replaces_a_copy_that_was_to_be_orphaned() {
+    let t = Test::setup().members(&["a"]).start();
+    let giver = t.place("giver", json!({"manifests": [painted("blue")]}));
+    let heir = t.federate("heir", json!({"manifests": [painted("green")]}));
+    heir.wait_state("a", "Conflict");
+    let copy = t.a.object(CONFIG_MAP, "settings");
+    let uid = copy.uid();
+
+    giver.orphan();
+
+    giver.wait_gone();
+    assert_says(&heir.wait_reason("a", "ImmutableField"), "giver");
+    heir.edit(json!({"manifests": [painted("blue")]}));
+    heir.wait_ready();
+    giver.wait_settled();
+    assert_eq!(copy.uid(), uid);
+    t.a.assert_no_deletes();
+}
+
 #[test]
 fn a_recreated_resource_inherits_what_it_still_wants_of_a_debt_and_the_rest_is_deleted() {
     let t = Test::setup().members(&["b"]).start();

@@ -240,6 +240,25 @@ fn a_definition_that_another_resource_uses_holds_its_operator_too() {
 }
 
 #[test]
+fn a_definition_that_is_in_use_is_replaced_only_once_that_is_approved() {
+    let t = Test::setup().members(&["a"]).start();
+    let definition = crd(&t.group(), "Widget").annotated("kascade.dev/replace", "true");
+    let operator = t.federate_cluster("operator", json!({"manifests": [definition]}));
+    operator.wait_ready();
+    t.a.apply(Kind(&format!("{}/v1", t.group()), "Widget").named("theirs"));
+
+    operator.edit(json!({"manifests": [definition.with(json!({"spec": {"scope": "Cluster"}}))]}));
+    wait_held(&operator, "a", "HasContents");
+    t.a.assert_no_deletes();
+
+    let name = format!("widgets.{}", t.group());
+    let listed = t.kascade(&format!("approve {} --yes", operator.name)).succeeds();
+    assert_contains(&listed, &format!("- delete CustomResourceDefinition {name}, with all that it holds"));
+    operator.wait_ready();
+    assert_eq!(t.a.object(CRD, &name).at("/spec/scope"), "Cluster");
+}
+
+#[test]
 fn approving_a_namespace_covers_what_its_departed_resources_owe() {
     let t = Test::setup().members(&["a"]).start();
     let shop = t.place("shop", json!({"manifests": [config_map("web")], "deletion": {"timeout": "0s"}}));

@@ -12,6 +12,8 @@ use kascade_plan::{Debt, Meta, Resource};
 struct Claim {
     /// A hash of all that the user can say through the owner's objects, and of nothing that is mere progress.
     intent: u64,
+    /// A hash of which removals are recorded and which held. An heir that has to replace a copy waits for that.
+    removals: u64,
     /// Hashes of object keys. A collision makes a rival that has no effect.
     objects: Vec<u64>,
 }
@@ -35,6 +37,14 @@ fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
+fn removals(resource: Option<&Resource>, debts: &[Arc<Debt>]) -> u64 {
+    let status = || resource.into_iter().map(|it| &it.status);
+    let clusters = status().flat_map(|it| &it.clusters).chain(debts.iter().filter_map(|it| it.status.as_ref()));
+    let leaving = clusters.filter(|it| it.record.leaving.is_some() || it.hold.is_some());
+    let dropped = status().flat_map(|it| &it.inventory).filter(|entry| entry.dropped);
+    hash((Vec::from_iter(leaving.map(|it| (&it.name, &it.hold))), Vec::from_iter(dropped.map(|entry| &entry.key))))
+}
+
 impl Claims {
     pub fn update(&mut self, owner: &Owner, resource: Option<&Resource>, debts: &[Arc<Debt>]) -> Change {
         let metas = resource.map(|it| &it.meta).into_iter().chain(debts.iter().map(|it| &it.meta));
@@ -47,11 +57,11 @@ impl Claims {
             [hash(key)].into_iter().chain(may_lack_namespace.then(|| hash((&key.group, &key.kind, &key.name))))
         };
         let objects: BTreeSet<_> = resource.into_iter().flat_map(Resource::keys).chain(owed).flat_map(hashes).collect();
-        let claim = Claim { intent, objects: objects.into_iter().collect() };
+        let claim = Claim { intent, removals: removals(resource, debts), objects: objects.into_iter().collect() };
 
         let old = self.by_owner.get(owner);
         let of_intent = old.is_none_or(|old| old.intent != intent);
-        if !of_intent && old.is_some_and(|old| old.objects == claim.objects) {
+        if !of_intent && old.is_some_and(|old| old.objects == claim.objects && old.removals == claim.removals) {
             return Change::default();
         }
         let mut rivals = self.rivals(owner);

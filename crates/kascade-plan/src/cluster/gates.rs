@@ -99,15 +99,16 @@ pub(super) fn dispatch(lines: &mut [Line], cluster_id: &str, member: &Member, cx
             continue;
         }
         let facts = &cx.host.facts;
+        let places = matches!(request, Request::Create(_) | Request::Update(..) | Request::Inherit(..));
         let inquiry = match &mut request {
-            Request::Create(_) | Request::Update(..) if facts.guard_active == Some(false) => {
+            _ if places && facts.guard_active == Some(false) => {
                 let message =
                     "nothing is placed until the host enforces Kascade's guard: run `kascade install --no-controller`";
                 step.standing = Standing::waiting(State::Pending, Reason::GuardNotActive, message);
                 work.wake_by(after(cx.now, Duration::from_secs(1)));
                 continue;
             }
-            Request::Create(_) | Request::Update(..) => facts.guard_active.is_none().then_some(Inquiry::Guard),
+            _ if places => facts.guard_active.is_none().then_some(Inquiry::Guard),
             Request::CreateNamespace(labels) => match facts.namespaces.get(&case.entry.key.namespace) {
                 None => Some(Inquiry::Namespace(case.entry.key.namespace.clone())),
                 Some(on_host) => {

@@ -7,6 +7,7 @@ mod order;
 mod placing;
 mod progress;
 mod removing;
+mod replacing;
 mod step;
 mod summary;
 
@@ -226,6 +227,8 @@ fn record_progress(status: &mut ClusterStatus, lines: &[Line], ledger: &Ledger, 
     }
     let is_doomed = |line: &Line| matches!(line.goal, Goal::Absent(_)) && !line.step.standing.is_settled();
     record.pruning = matches!(ledger.aim, Aim::Place { .. }) && lines.iter().any(is_doomed);
+    let replaced = lines.iter().filter(|line| status.hold.is_some() && line.goal == Goal::Absent(Cause::Replaced));
+    record.replacing = replaced.map(|line| line.case.entry.key.id()).collect();
     match ledger.aim {
         Aim::Leave(_) => record.settled = lines.iter().all(|line| line.step.standing.is_settled()),
         Aim::Place { content, generation, .. } => {

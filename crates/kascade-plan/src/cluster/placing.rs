@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use kascade_api::{AdoptionPolicy, Reason, State};
 
 use super::{
-    goal::is_kept,
     order::Rank,
+    replacing,
     step::{Case, Seen, Standing, Step, await_end},
 };
 use crate::{
@@ -78,6 +78,9 @@ pub(super) fn step(manifest: &Arc<Manifest>, case: &Case, setting: Setting) -> P
             Reason::AlreadyExists,
             format!("another {key} is still terminating"),
         )),
+        Seen::Foreign(object) if matches!(setting.holder, Holder::Giver(_)) => {
+            return given(Apply { claims: true, borrowed: object.borrowed, ..apply }, object, case, setting);
+        }
         Seen::Foreign(object) => foreign(apply, object, case, setting),
         Seen::Ours(copy) => return ours(Apply { borrowed: copy.borrowed, ..apply }, copy, case, setting),
     })
@@ -102,6 +105,13 @@ pub(super) fn has_run(manifest: &Manifest, case: &Case) -> bool {
     kinds::is_job(&manifest.key)
         && (case.record.jobs.get(&manifest.key.id()) == Some(&manifest.hash)
             || case.note.last.as_ref().is_some_and(was_seen))
+}
+
+/// Rule 3: an heir takes a copy with an apply of its own.
+fn given(claim: Apply, copy: &LiveObject, case: &Case, setting: Setting) -> Placing {
+    replacing::step(&claim, copy, case, setting).unwrap_or_else(|| {
+        Placing::Step(Standing::Applying.send(Request::Update(claim, case.note.preconditions(copy))))
+    })
 }
 
 fn foreign(apply: Apply, object: &Arc<LiveObject>, case: &Case, setting: Setting) -> Step {
@@ -132,7 +142,6 @@ fn foreign(apply: Apply, object: &Arc<LiveObject>, case: &Case, setting: Setting
     let compare = Request::Compare(manifest.clone());
     let compared = note.compared.as_ref().filter(|(hash, _)| *hash == manifest.hash).map(|(_, matches)| *matches);
     match (setting.holder, adoption, compared) {
-        (Holder::Giver, ..) => claim(false, false),
         (Holder::Nobody, AdoptionPolicy::Borrow, _) => claim(true, false),
         (Holder::Nobody, AdoptionPolicy::TakeOver, _) => claim(false, true),
         _ if !kinds::is_container(key) => conflict().send_at(note.reread_at(), REFRESH),
@@ -146,31 +155,9 @@ fn ours(apply: Apply, copy: &Arc<LiveObject>, case: &Case, setting: Setting) -> 
     let (key, note, manifest) = (&case.entry.key, case.note, apply.manifest.clone());
     let update = |apply| Request::Update(apply, note.preconditions(copy));
     let edited = copy.applied_hash.as_ref() != Some(&manifest.hash);
-    let refused_as_immutable = note.immutable.as_ref().filter(|(hash, _)| *hash == manifest.hash);
 
-    if let Some((_, valid_as_new)) = refused_as_immutable.filter(|(_, valid)| edited && *valid != Some(false)) {
-        // Someone else's change may be what the member refuses, and only an edit on the host may replace.
-        let taken = fields::coverage(&manifest, copy)
-            .lost
-            .into_iter()
-            .find(|it| it.manager.is_some() && !it.path.starts_with("/metadata"));
-        let obstacle = match taken {
-            _ if !manifest.replace => {
-                "undo the edit, or annotate the manifest with kascade.dev/replace: \"true\"".into()
-            }
-            _ if setting.orphans || copy.is_kept() || is_kept(case.entry, case.record) => {
-                "it is to be kept, so it is never replaced".into()
-            }
-            Some(Lost { path, manager }) => {
-                format!("it is not replaced, because {} changed {path} there", manager.unwrap_or_default())
-            }
-            None if valid_as_new.is_none() => return Placing::Step(Standing::Applying.send(Request::Rehearse(apply))),
-            None => return Placing::Replace,
-        };
-        let refusal = note.setback.as_ref().map_or("", |setback| &setback.trouble.message);
-        let message = format!("{key} has an immutable field that differs: {obstacle} ({refusal})");
-        let standing = Standing::waiting(State::Invalid, Reason::ImmutableField, message);
-        return Placing::Step(standing.send(update(apply)));
+    if let Some(placing) = replacing::step(&apply, copy, case, setting) {
+        return placing;
     }
     if edited || copy.owner.as_ref() != Some(&apply.marks.owner) {
         return Placing::Step(Standing::Applying.send(update(apply)));

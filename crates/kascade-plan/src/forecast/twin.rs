@@ -51,6 +51,12 @@ impl Twin {
                 Some(self.apply(apply))
             }
             Request::Create(apply) | Request::Update(apply, _) => is_imaginary.then(|| self.apply(apply)),
+            Request::Inherit(marks, _) => {
+                let Some(Found::Object(copy)) = self.objects.get(key).cloned() else { return Some(Reply::Stale) };
+                self.note_in_step(key, Fate::Adopted).peer = copy.owner.clone();
+                let (owner, owner_uid) = (Some(marks.owner.clone()), Some(marks.owner_uid.clone()));
+                Some(self.put(key, found(LiveObject { owner, owner_uid, ..Arc::unwrap_or_clone(copy) })))
+            }
             Request::Compare(_) | Request::Rehearse(_) => None,
             Request::CreateNamespace(_) => {
                 if self.imaginary.insert(key.namespace.clone()) {

@@ -21,6 +21,14 @@ impl Marks {
     pub(crate) fn are_on(&self, object: &LiveObject) -> bool {
         object.federation.as_ref() == Some(&self.federation) && object.owner_uid.as_ref() == Some(&self.owner_uid)
     }
+
+    /// The merge patch that puts them on an object.
+    pub fn patch(&self) -> Value {
+        json!({"metadata": {
+            "labels": {marks::FEDERATION: self.federation, marks::OWNER_UID: self.owner_uid},
+            "annotations": {marks::OWNER: self.owner.to_string()},
+        }})
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,10 +51,8 @@ impl Apply {
         if let Some(live) = live {
             self.manifest.ignored.iter().for_each(|path| carry_over(&mut body, live, path));
         }
-        let mut ours = json!({"metadata": {
-            "labels": {marks::FEDERATION: self.marks.federation, marks::OWNER_UID: self.marks.owner_uid},
-            "annotations": {marks::OWNER: self.marks.owner.to_string(), marks::APPLIED_HASH: self.manifest.hash},
-        }});
+        let mut ours = self.marks.patch();
+        ours["metadata"]["annotations"][marks::APPLIED_HASH] = self.manifest.hash.as_str().into();
         if self.borrowed {
             ours["metadata"]["labels"][marks::BORROWED] = "true".into();
         }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use kascade_api::{Blocker, ObjectKey, Propagation};
 
-use crate::{Apply, LiveObject, Manifest, Survey, Trouble};
+use crate::{Apply, LiveObject, Manifest, Marks, Survey, Trouble};
 
 /// One request about one object in one cluster.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +26,8 @@ pub enum Request {
     Compare(Arc<Manifest>),
     Create(Apply),
     Update(Apply, Preconditions),
+    /// Puts our marks in place of a giver's, and changes nothing else.
+    Inherit(Arc<Marks>, Preconditions),
     /// A dry run of a create, to learn whether the manifest is valid by itself.
     Rehearse(Apply),
     /// Creates the object's namespace, with these labels.
@@ -80,13 +82,18 @@ impl Request {
     pub fn is_write(&self) -> bool {
         matches!(
             self,
-            Self::Create(_) | Self::Update(..) | Self::CreateNamespace(_) | Self::Unmark(..) | Self::Delete(..)
+            Self::Create(_)
+                | Self::Update(..)
+                | Self::Inherit(..)
+                | Self::CreateNamespace(_)
+                | Self::Unmark(..)
+                | Self::Delete(..)
         )
     }
 
     /// Whether it would make something ours that is not.
     pub(crate) fn is_acquisition(&self) -> bool {
-        matches!(self, Self::Create(_)) || matches!(self, Self::Update(apply, _) if apply.claims)
+        matches!(self, Self::Create(_) | Self::Inherit(..)) || matches!(self, Self::Update(apply, _) if apply.claims)
     }
 
     /// Requests with one fingerprint share one backoff, so an edit is tried at once.
@@ -95,6 +102,7 @@ impl Request {
             Self::Read(_) | Self::Compare(_) => "read".into(),
             Self::Create(apply) => format!("create {}", apply.manifest.hash),
             Self::Update(apply, _) => format!("update {}", apply.manifest.hash),
+            Self::Inherit(..) => "inherit".into(),
             Self::Rehearse(apply) => format!("rehearse {}", apply.manifest.hash),
             Self::CreateNamespace(_) => "namespace".into(),
             Self::Unmark(..) => "unmark".into(),

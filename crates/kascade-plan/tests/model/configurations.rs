@@ -26,6 +26,7 @@ const ONE: &[Object] = &[ConfigMap];
 const TWO_STEPS: &[Object] = &[Deployment, ConfigMap];
 const THREE: &[Object] = &[Deployment, ConfigMap, Secret];
 const SMALL: Wish = Wish::new(ONE, ON_A);
+const REVISED: Wish = Wish { revision: 1, ..SMALL };
 
 pub const DELETED_WHILE_PLACING: Configuration = Configuration {
     name: "deleted while placing",
@@ -131,6 +132,29 @@ pub const CREATED_AGAIN: Configuration = Configuration {
 
 pub const INHERITED_FROM_A_DEBT: Configuration =
     Configuration { name: "inherited from a debt", stages: &[&[Create(Rival, SMALL)]], faults: 0, ..CREATED_AGAIN };
+
+pub const REPLACED_BY_AN_HEIR: Configuration = Configuration {
+    name: "replaced by an heir",
+    setup: &[Create(Shop, SMALL), Create(Rival, REVISED)],
+    milestones: &[HandedOver, Deleted(Replaced), Deleted(ResourceDeleted)],
+    ..HANDOVER
+};
+
+pub const REPLACED_OVER_A_DEBT: Configuration = Configuration {
+    name: "replaced over a debt",
+    stages: &[&[Create(Shop, REVISED)]],
+    milestones: &[HandedOver, Deleted(Replaced), DebtPaid],
+    ..CREATED_AGAIN
+};
+
+pub const REPLACED_AFTER_A_HOLD: Configuration = Configuration {
+    name: "replaced after a hold",
+    setup: &[Create(Shop, Wish::new(THREE, ON_A)), Create(Rival, REVISED)],
+    opening: &[SetManifests(&[Secret])],
+    stages: &[&[Approve(Shop, A)]],
+    faults: 0,
+    milestones: &[Held(MassRemoval), HandedOver, Deleted(Replaced)],
+};
 
 pub const UNGUARDED: Configuration = Configuration {
     name: "unguarded",

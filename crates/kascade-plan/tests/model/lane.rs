@@ -43,6 +43,7 @@ impl Hash for Letter {
         }
         match request {
             Request::Read(purpose) => purpose.hash(state),
+            Request::Inherit(marks, guard) => (&marks.owner_uid, guard).hash(state),
             Request::Update(_, guard) | Request::Unmark(_, guard, _) | Request::Delete(_, guard, _) => {
                 guard.hash(state)
             }

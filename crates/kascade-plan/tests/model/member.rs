@@ -135,6 +135,9 @@ impl Member {
                 }
                 live => live.map(|it| it.applied(apply, intent)),
             },
+            Request::Inherit(marks, preconditions) => {
+                guarded(preconditions).map(|it| Live { owner: Some(intent.uid(&marks.owner_uid)), ..it })
+            }
             Request::Unmark(_, preconditions, _) => {
                 guarded(preconditions).map(|it| Live { owner: None, applied_hash: None, was_orphaned: true, ..it })
             }

@@ -120,6 +120,10 @@ impl World {
                 Err(Violation(Property::OnlyOursIsTouched, detail()))
             }
             Request::Delete(..) => require(!before.keep, Property::KeptIsNotDeleted, detail),
+            // The heir's DELETE follows.
+            Request::Inherit(..) => {
+                require(!self.intent.holds(uid, cluster, BRAKE), Property::HeldIsNotDeleted, detail)
+            }
             Request::Unmark(..) => {
                 let holds_kept = object == Object::Namespace
                     && self.members[cluster].contents().any(|(_, it)| it.was_orphaned || it.keep);

@@ -5,6 +5,7 @@
 
 mod deadlines;
 mod forecasts;
+mod handover;
 mod holds;
 mod keeping;
 mod membership;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kascade_api::{Action, Owner, Reason};
+use kascade_api::{Action, Reason};
 use kascade_plan::*;
 use serde_json::json;
 
@@ -150,68 +150,6 @@ fn rule_3_an_object_that_is_still_wanted_under_another_key_stays() {
     scene.edit(json!({"defaultNamespace": "ignored-by-a-cluster-scoped-kind"}));
     assert_eq!(scene.finish(), ["a: update x"]);
     assert_eq!(scene.resource().status.inventory.len(), 1);
-}
-
-#[test]
-fn rule_3_a_copy_is_left_for_a_peer_that_wants_it_there() {
-    for (owner, cluster, expected) in [
-        (Owner::new("", "heir"), "a", &NOTHING[..]),
-        (Owner::new("", "heir"), "b", &["a: delete Foreground x"]),
-        (Owner::new("shop", "heir"), "a", &["a: delete Foreground x"]),
-    ] {
-        let (mut scene, mut other) = (one_config_map(), one_config_map());
-        other.create(owner, "uid-2", with(spec([config_map("x")]), json!({"placement": {"clusters": [cluster]}})));
-        scene.host.rivals.extend(other.host.resource);
-        scene.delete();
-        assert_eq!(scene.finish(), expected);
-    }
-}
-
-#[test]
-fn rule_3_a_peer_whose_spec_has_become_unreadable_still_wants_what_it_did() {
-    let (mut scene, mut heir) = (one_config_map(), Scene::new(json!({})));
-    heir.create(Owner::new("", "heir"), "uid-2", spec([config_map("x")]));
-    heir.finish();
-    heir.edit(json!({"manifests": null, "manifestsGzip": "AAAA"}));
-    scene.host.rivals.extend(heir.host.resource);
-    scene.delete();
-    assert_eq!((scene.finish().len(), scene.shows("a").as_str()), (0, "Deleting/HandingOver"));
-}
-
-#[test]
-fn rule_3_a_peer_wants_a_cluster_scoped_object_although_it_gave_it_a_default_namespace() {
-    let mut scene = Scene::placed(with(spec([manifest("Gadget", "x")]), json!({"defaultNamespace": null})));
-    let mut heir = Scene::new(json!({}));
-    heir.create(Owner::new("", "heir"), "uid-2", spec([manifest("Gadget", "x")]));
-    scene.host.rivals.extend(heir.host.resource);
-    scene.delete();
-    assert_eq!((scene.finish().len(), scene.shows("a").as_str()), (0, "Deleting/HandingOver"));
-}
-
-#[test]
-fn rule_3_an_heir_takes_a_copy_only_once_its_owner_gives_it_up() {
-    let mut giver = one_config_map();
-    let mut heir = Scene::new(json!({}));
-    heir.create(Owner::new("", "heir"), "uid-2", spec([config_map("x")]));
-    heir.objects = giver.objects.clone();
-    heir.host.rivals = Vec::from_iter(giver.host.resource.clone());
-    assert_eq!((heir.finish().len(), heir.shows("a").as_str()), (0, "Conflict/AlreadyExists"));
-    giver.delete();
-    heir.host.rivals = Vec::from_iter(giver.host.resource);
-    assert_eq!(heir.finish(), ["a: claim x"]);
-}
-
-#[test]
-fn rule_3_a_recreated_resource_takes_what_its_predecessor_still_owes() {
-    let mut scene =
-        Scene::placed(with(spec([config_map("x"), config_map("y")]), json!({"deletion": {"timeout": "0s"}})));
-    scene.member("a").link = down();
-    scene.delete();
-    scene.finish();
-    scene.create(Owner::new("", "app"), "uid-2", spec([config_map("x")]));
-    scene.member("a").link = Link::Up;
-    assert_eq!(scene.finish(), ["a: claim x", "a: delete Foreground y"]);
-    assert!(scene.host.debts.is_empty());
 }
 
 #[test]

@@ -330,6 +330,11 @@ impl Scene {
                 );
                 Some(live(meta))
             }
+            Request::Inherit(marks, _) => old.map(|it| LiveObject {
+                owner: Some(marks.owner.clone()),
+                owner_uid: Some(marks.owner_uid.clone()),
+                ..it
+            }),
             Request::Unmark(copy, ..) => Some(LiveObject { uid: copy.uid.clone(), ..LiveObject::default() }),
             // Only other controllers' finalizers keep it here.
             Request::Delete(..) => {
@@ -397,6 +402,7 @@ fn describe(dispatch: &Dispatch) -> Option<String> {
         Request::Create(_) => "create".into(),
         Request::Update(apply, _) if apply.claims => "claim".into(),
         Request::Update(..) => "update".into(),
+        Request::Inherit(..) => "inherit".into(),
         Request::CreateNamespace(labels) => format!("namespace {:?} for", labels.values()),
         Request::Unmark(..) => "orphan".into(),
         Request::Delete(policy, ..) => format!("delete {policy}"),

@@ -581,6 +581,11 @@ spec:
                         pruning:
                           description: Some copies are being deleted, and the rest stay.
                           type: boolean
+                        replacing:
+                          description: During a hold, the entries that wait to be replaced.
+                          items:
+                            type: string
+                          type: array
                         settled:
                           description: Every copy is settled.
                           type: boolean
@@ -1310,6 +1315,11 @@ spec:
                         pruning:
                           description: Some copies are being deleted, and the rest stay.
                           type: boolean
+                        replacing:
+                          description: During a hold, the entries that wait to be replaced.
+                          items:
+                            type: string
+                          type: array
                         settled:
                           description: Every copy is settled.
                           type: boolean
@@ -1890,6 +1900,11 @@ spec:
                   pruning:
                     description: Some copies are being deleted, and the rest stay.
                     type: boolean
+                  replacing:
+                    description: During a hold, the entries that wait to be replaced.
+                    items:
+                      type: string
+                    type: array
                   settled:
                     description: Every copy is settled.
                     type: boolean
@@ -2047,6 +2062,11 @@ spec:
                   pruning:
                     description: Some copies are being deleted, and the rest stay.
                     type: boolean
+                  replacing:
+                    description: During a hold, the entries that wait to be replaced.
+                    items:
+                      type: string
+                    type: array
                   settled:
                     description: Every copy is settled.
                     type: boolean

@@ -190,9 +190,14 @@ impl User<'_> {
         manifest.revision += 1;
         if manifest.shape == Shape::Immutable {
             let name = manifest.name.clone();
-            app.clusters.clone().into_iter().for_each(|cluster| self.record.doom((cluster, name.clone())));
+            self.doom_copies(index, &name);
         }
         self.save(index)
+    }
+
+    fn doom_copies(&mut self, app: usize, name: &str) {
+        let clusters = self.record.apps[app].clusters.clone();
+        clusters.into_iter().for_each(|cluster| self.record.doom((cluster, name.into())));
     }
 
     fn place(&mut self, adds: bool) -> Option<String> {
@@ -214,14 +219,17 @@ impl User<'_> {
         Some(format!("{name} by the label on {cluster}"))
     }
 
-    /// One app takes up a manifest of another, which then drops it or is deleted.
+    /// One app takes up a manifest of another, which then drops it or is deleted. An immutable one is edited too.
     fn hand_over(&mut self) -> Option<String> {
         let giver = self.editable(may_drop)?;
         let giver_name = self.record.apps[giver].name.clone();
         let heir = self.editable(|app| app.name != giver_name && app.manifests.len() < MOST_MANIFESTS)?;
-        let is_plain = |manifest: &Manifest| matches!(manifest.shape, Shape::ConfigMap | Shape::Deployment);
-        let position = self.record.apps[giver].manifests.iter().position(is_plain)?;
-        let manifest = self.record.apps[giver].manifests[position].clone();
+        let position = self.record.apps[giver].manifests.iter().position(|it| it.shape != Shape::Kept)?;
+        let mut manifest = self.record.apps[giver].manifests[position].clone();
+        if manifest.shape == Shape::Immutable {
+            manifest.revision += 1;
+            self.doom_copies(heir, &manifest.name);
+        }
         self.record.apps[heir].manifests.push(manifest);
         [giver, heir].into_iter().for_each(|app| self.record.apps[app].round.closed = true);
         let to = self.save(heir)?;

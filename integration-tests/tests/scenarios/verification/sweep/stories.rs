@@ -153,6 +153,22 @@ fn a_hold_and_its_approval_survive_any_crash() {
 }
 
 #[test]
+fn a_replacement_by_an_heir_survives_any_crash() {
+    sweep(Story {
+        tell: |it| {
+            let settings = immutable(it.map("settings"));
+            let shop = it.place(&["a"], std::slice::from_ref(&settings));
+            let green = settings.with(json!({"data": {"colour": "green"}}));
+            let spec = json!({"manifests": [green], "placement": {"clusters": ["a"]}});
+            it.t.federate(&it.name("heir"), spec).wait_state("a", "Conflict");
+            shop.delete();
+        },
+        end: &["a/settings: green, of heir", "host/heir: a Applied, lists settings"],
+        deleted: &["a/settings"],
+    });
+}
+
+#[test]
 fn a_handover_survives_any_crash() {
     sweep(Story {
         tell: |it| {

@@ -1,0 +1,55 @@
+//! The table for a wanted copy whose manifest the member refuses as a change of an immutable field.
+
+use kascade_api::{Reason, State};
+
+use super::{
+    goal::is_kept,
+    placing::{Placing, Setting},
+    step::{Case, Standing},
+};
+use crate::{
+    Apply, LiveObject, Purpose, Request,
+    member::fields::{self, Lost},
+    rivals::{Holder, Parting},
+};
+
+/// `apply` is what was refused, of a copy that is ours or a giver's. `None` if the refusal calls for nothing special.
+pub(super) fn step(apply: &Apply, copy: &LiveObject, case: &Case, setting: Setting) -> Option<Placing> {
+    let (key, note, manifest) = (&case.entry.key, case.note, &apply.manifest);
+    let edited = copy.applied_hash.as_ref() != Some(&manifest.hash);
+    let (_, valid_as_new) =
+        note.immutable.as_ref().filter(|(hash, valid)| edited && *hash == manifest.hash && *valid != Some(false))?;
+    // Someone else's change may be what the member refuses, and only an edit on the host may replace.
+    let mut lost = fields::coverage(manifest, copy).lost.into_iter();
+    let taken = lost.find(|it| it.manager.is_some() && !it.path.starts_with("/metadata"));
+    let giver = || copy.owner.as_ref().map_or("another resource".into(), ToString::to_string);
+    let go_on = |request| Some(Placing::Step(Standing::Applying.send(request)));
+
+    let obstacle = match (taken, setting.holder) {
+        _ if !manifest.replace => "undo the edit, or annotate the manifest with kascade.dev/replace: \"true\"".into(),
+        _ if setting.orphans || copy.is_kept() || is_kept(case.entry, case.record) => {
+            "it is to be kept, so it is never replaced".into()
+        }
+        (Some(Lost { path, manager }), _) => {
+            format!("it is not replaced, because {} changed {path} there", manager.unwrap_or_default())
+        }
+        (_, Holder::Giver(Parting::Leaves)) => {
+            format!("{} left it to stay, so it is not replaced: undo the edit, or delete it in the member", giver())
+        }
+        (_, Holder::Giver(Parting::Undecided)) => {
+            let message = format!("{key} is replaced once {} may delete it: see the status of that", giver());
+            let standing = Standing::waiting(State::Conflict, Reason::AlreadyExists, message);
+            return Some(Placing::Step(standing.send_at(note.reread_at(), Request::Read(Purpose::Refresh))));
+        }
+        _ if valid_as_new.is_none() => return go_on(Request::Rehearse(apply.clone())),
+        // Rule 3: only what is ours is deleted, and no apply can make it ours.
+        (_, Holder::Giver(Parting::Deletes)) => {
+            return go_on(Request::Inherit(apply.marks.clone(), note.preconditions(copy)));
+        }
+        _ => return Some(Placing::Replace),
+    };
+    let refusal = note.setback.as_ref().map_or("", |setback| &setback.trouble.message);
+    let message = format!("{key} has an immutable field that differs: {obstacle} ({refusal})");
+    let standing = Standing::waiting(State::Invalid, Reason::ImmutableField, message);
+    Some(Placing::Step(standing.send(Request::Update(apply.clone(), note.preconditions(copy)))))
+}
