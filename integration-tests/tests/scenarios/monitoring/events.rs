@@ -80,6 +80,22 @@ fn a_blocked_delete_tells_that_it_is_stuck_overdue_deferred_and_paid() {
 }
 
 #[test]
+fn a_debt_of_a_rebuilt_cluster_tells_that_it_was_written_off_and_not_that_it_was_paid() {
+    let t = Test::setup().members(&["b"]).start();
+    let shop = t.place("shop", json!({"manifests": [config_map("one")], "deletion": {"timeout": "0s"}}));
+    t.b.proxy.refuse();
+    shop.delete();
+    shop.wait_gone();
+    let uid = shop.pending_removal("b").uid();
+    t.b.proxy.switch_to(&t.c.server, Some(&t.c.token));
+    t.b.proxy.thaw();
+    t.member_cluster("b").patch(json!({"spec": {"clusterID": t.c.id()}}));
+    wait_event(&t, &uid, "Warning", "DebtWrittenOff", "spec.clusterID accepted another cluster");
+    flush(&t);
+    assert!(!reasons(&t, &uid).contains(&"DebtPaid".into()));
+}
+
+#[test]
 fn a_hold_tells_its_id_and_then_that_the_cluster_was_left() {
     let t = Test::setup().members(&["a"]).start();
     let shop = held(&t);
