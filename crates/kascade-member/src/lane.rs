@@ -160,7 +160,9 @@ impl Lane {
             Request::Compare(manifest) => Box::pin(target.compare(manifest)).await,
             Request::Create(apply) => target.create(apply).await,
             Request::Update(apply, preconditions) => Box::pin(target.update(apply, preconditions)).await,
-            Request::Inherit(marks, preconditions) => Box::pin(target.inherit(marks, preconditions)).await,
+            Request::Inherit(marks, preconditions) => {
+                Box::pin(target.inherit(marks, preconditions, authority.permit.ok_or(Failure::NotSent)?)).await
+            }
             Request::Rehearse(apply) => Box::pin(target.rehearse(apply)).await,
             Request::CreateNamespace(labels) => Box::pin(target.create_namespace(labels)).await,
             Request::Unmark(copy, preconditions, _) => target.unmark(copy, preconditions).await,

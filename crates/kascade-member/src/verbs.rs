@@ -153,8 +153,14 @@ impl Target<'_> {
         self.object(&answer.map_err(gone_is_stale)?)
     }
 
-    pub async fn inherit(&self, marks: &Marks, preconditions: &Preconditions) -> Result<Reply, Failure> {
-        let object = self.merge(Priority::Ordinary, preconditions.guard(marks.patch())).await?;
+    pub async fn inherit(
+        &self,
+        marks: &Marks,
+        preconditions: &Preconditions,
+        permit: Permit,
+    ) -> Result<Reply, Failure> {
+        let patch = preconditions.guard(marks.patch());
+        let object = self.object(&self.write_permitted(Method::PATCH, (MERGE, &patch), permit).await?)?;
         if object.owner_uid.as_ref() != Some(&marks.owner_uid) {
             return Err(Failure::Refused(Trouble::new(Reason::Forbidden, "a webhook changes Kascade's marks")));
         }
@@ -186,11 +192,22 @@ impl Target<'_> {
         if let Some(version) = &preconditions.resource_version {
             options["preconditions"]["resourceVersion"] = version.as_str().into();
         }
-        let (path, body) = (self.served.path(self.key), Some((JSON, &options)));
-        let call = Call { method: Method::DELETE, path, accept: METADATA, body, discreet: self.key.is("", "Secret") };
-        let answer = self.session.call(Priority::Removal, call, || self.authority.stands() && permit.is_fresh()).await;
+        let answer = self.write_permitted(Method::DELETE, (JSON, &options), permit).await?;
         // An object that went at once is answered with a Status.
-        Ok(self.object(&answer.map_err(gone_is_stale)?).map_or(Reply::Done, found))
+        Ok(self.object(&answer).map_or(Reply::Done, found))
+    }
+
+    /// A write that is dropped if its look has gone stale by the time that it is its turn.
+    async fn write_permitted(
+        &self,
+        method: Method,
+        body: (&'static str, &Value),
+        permit: Permit,
+    ) -> Result<Bytes, Failure> {
+        let path = self.served.path(self.key);
+        let call = Call { method, path, accept: METADATA, body: Some(body), discreet: self.key.is("", "Secret") };
+        let answer = self.session.call(Priority::Removal, call, || self.authority.stands() && permit.is_fresh()).await;
+        answer.map_err(gone_is_stale)
     }
 }
 

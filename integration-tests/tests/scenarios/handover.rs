@@ -132,6 +132,25 @@ fn an_heir_never_replaces_a_copy_that_was_to_be_orphaned() {
 }
 
 #[test]
+fn an_heir_learns_of_a_request_to_orphan_that_the_watch_has_not_brought() {
+    let t = Test::setup().members(&["a"]).start();
+    let giver = t.place("giver", json!({"manifests": [painted("blue")]}));
+    let heir = t.federate("heir", json!({"manifests": [painted("green")]}));
+    heir.wait_state("a", "Conflict");
+    let refusal = t.a.proxy.inject(writes(), Fault::forbidden());
+    giver.delete();
+    giver.wait_reason("a", "HandingOver");
+    heir.wait_state("a", "Denied");
+
+    t.host.proxy.inject(watches(), Fault::Stall);
+    giver.orphan();
+    refusal.lift();
+
+    assert_says(&heir.wait_reason("a", "ImmutableField"), "left it to stay");
+    t.a.assert_no_deletes();
+}
+
+#[test]
 fn a_recreated_resource_inherits_what_it_still_wants_of_a_debt_and_the_rest_is_deleted() {
     let t = Test::setup().members(&["b"]).start();
     let manifests = [config_map("settings"), config_map("obsolete")];

@@ -42,7 +42,9 @@ fn removals(resource: Option<&Resource>, debts: &[Arc<Debt>]) -> u64 {
     let clusters = status().flat_map(|it| &it.clusters).chain(debts.iter().filter_map(|it| it.status.as_ref()));
     let leaving = clusters.filter(|it| it.record.leaving.is_some() || it.hold.is_some());
     let dropped = status().flat_map(|it| &it.inventory).filter(|entry| entry.dropped);
-    hash((Vec::from_iter(leaving.map(|it| (&it.name, &it.hold))), Vec::from_iter(dropped.map(|entry| &entry.key))))
+    let is_weighed = status().any(|it| it.departure.is_some());
+    let (leaving, dropped) = (leaving.map(|it| (&it.name, &it.hold)), dropped.map(|entry| &entry.key));
+    hash((Vec::from_iter(leaving), Vec::from_iter(dropped), is_weighed))
 }
 
 impl Claims {

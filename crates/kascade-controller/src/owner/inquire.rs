@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use futures::future::try_join_all;
+use futures::future::{try_join, try_join_all};
 use jiff::Timestamp;
+use kascade_api::Owner;
 use kascade_member::Permit;
 use kascade_plan::{Inquiry, Witness, membership};
 
@@ -44,6 +45,11 @@ impl Task {
                 let result = Permit::by_looking(try_join_all(witnesses.iter().map(|it| self.look_at(it)))).await;
                 // If the look found news, this withdraws it along with what is queued, and the next decision asks again.
                 Owners::host_changed(&shared, &self.owner);
+                for witness in witnesses {
+                    if let Witness::Giver(giver) = witness {
+                        Owners::host_changed(&shared, giver);
+                    }
+                }
                 self.permit = Some(result?.1);
                 self.seen.looked(witnesses.clone(), began);
             }
@@ -57,6 +63,7 @@ impl Task {
             Witness::Resource => self.read_resource().await.map(drop),
             Witness::Debt(name) => self.read_debt(name).await.map(drop),
             Witness::Cluster(name) => self.check_cluster(name).await,
+            Witness::Giver(giver) => self.read_giver(giver).await,
         }
     }
 
@@ -70,26 +77,43 @@ impl Task {
 
     /// Returns whether it differs from the view.
     pub async fn read_resource(&self) -> Result<bool, HostError> {
-        let (shared, owner) = (&self.shared, &self.owner);
-        let basis = shared.cache.resource(owner);
-        let stored = shared.host.get(&resource_path(owner)).await?;
-        let live = stored.map(|it| shared.cache.decode_resource(&it, &shared.rules)).transpose()?;
-        let differs = live.as_ref().map(|it| &it.meta.resource_version)
-            != self.view.resource.as_ref().map(|it| &it.meta.resource_version);
-        shared.cache.resources(owner.kind).learned(owner.clone(), basis.as_ref(), live);
-        Ok(differs)
+        let version = self.refresh_resource(&self.owner).await?;
+        Ok(version.as_ref() != self.view.resource.as_ref().map(|it| &it.meta.resource_version))
     }
 
     /// Returns whether it differs from the view.
     pub async fn read_debt(&self, name: &str) -> Result<bool, HostError> {
-        let (debts, key) = (&self.shared.cache.debts, (self.owner.clone(), name.to_owned()));
+        let version = self.refresh_debt(&self.owner, name).await?;
+        let viewed = self.view.debts.iter().find(|debt| debt.name == name);
+        Ok(version.as_ref() != viewed.map(|it| &it.meta.resource_version))
+    }
+
+    async fn read_giver(&self, giver: &Owner) -> Result<(), HostError> {
+        let debts = self.shared.cache.debts_of(giver);
+        let of_debts = try_join_all(debts.iter().map(|debt| self.refresh_debt(giver, &debt.name)));
+        try_join(self.refresh_resource(giver), of_debts).await.map(drop)
+    }
+
+    /// Reads it into the cache, and returns its version.
+    async fn refresh_resource(&self, owner: &Owner) -> Result<Option<String>, HostError> {
+        let shared = &self.shared;
+        let basis = shared.cache.resource(owner);
+        let stored = shared.host.get(&resource_path(owner)).await?;
+        let live = stored.map(|it| shared.cache.decode_resource(&it, &shared.rules)).transpose()?;
+        let version = live.as_ref().map(|it| it.meta.resource_version.clone());
+        shared.cache.resources(owner.kind).learned(owner.clone(), basis.as_ref(), live);
+        Ok(version)
+    }
+
+    /// Reads it into the cache, and returns its version.
+    async fn refresh_debt(&self, owner: &Owner, name: &str) -> Result<Option<String>, HostError> {
+        let (debts, key) = (&self.shared.cache.debts, (owner.clone(), name.to_owned()));
         let basis = debts.get(&key);
         let live = self.shared.host.get(&debt_path(name)).await?.as_ref().map(decode_debt).transpose()?;
-        let live = live.filter(|debt| debt.spec.owner.owner == self.owner);
-        let viewed = self.view.debts.iter().find(|debt| debt.name == name);
-        let differs = live.as_ref().map(|it| &it.meta.resource_version) != viewed.map(|it| &it.meta.resource_version);
+        let live = live.filter(|debt| debt.spec.owner.owner == *owner);
+        let version = live.as_ref().map(|it| it.meta.resource_version.clone());
         debts.learned(key, basis.as_ref(), live);
-        Ok(differs)
+        Ok(version)
     }
 
     /// Owners decide by the published fleet, so a MemberCluster that has changed fails the look until that has caught up.

@@ -8,7 +8,7 @@ use super::{
     Context, Line,
     goal::Goal,
     placing,
-    step::{Seen, Standing},
+    step::{Case, Seen, Standing},
 };
 use crate::{Cause, Dispatch, Inquiry, Link, Member, Request, Trouble, Witness, Work, observations::after};
 
@@ -108,7 +108,7 @@ pub(super) fn dispatch(lines: &mut [Line], cluster_id: &str, member: &Member, cx
                 work.wake_by(after(cx.now, Duration::from_secs(1)));
                 continue;
             }
-            _ if places => facts.guard_active.is_none().then_some(Inquiry::Guard),
+            _ if places && facts.guard_active.is_none() => Some(Inquiry::Guard),
             Request::CreateNamespace(labels) => match facts.namespaces.get(&case.entry.key.namespace) {
                 None => Some(Inquiry::Namespace(case.entry.key.namespace.clone())),
                 Some(on_host) => {
@@ -118,12 +118,8 @@ pub(super) fn dispatch(lines: &mut [Line], cluster_id: &str, member: &Member, cx
                     None
                 }
             },
-            Request::Delete(.., cause) => {
-                let mut witnesses = case.ledger.witnesses.clone();
-                // A cluster's labels select placements, and also the overrides that can call for a replacement.
-                if matches!(cause, Cause::LeftPlacement | Cause::Replaced) {
-                    witnesses.push(Witness::Cluster(member.name.clone()));
-                }
+            request if request.needs_look() => {
+                let witnesses = witnesses(request, case, member);
                 let fresh =
                     cx.seen.has_fresh_look(&witnesses, cx.now) && settled_unseen.is_none_or(|turn| turn >= case.turn);
                 // All of them at once: a look replaces the one before, so partial ones could chase each other.
@@ -144,4 +140,16 @@ pub(super) fn dispatch(lines: &mut [Line], cluster_id: &str, member: &Member, cx
             }),
         }
     }
+}
+
+/// What the host must still say for the request to be right (rule 2).
+fn witnesses(request: &Request, case: &Case, member: &Member) -> Vec<Witness> {
+    let further = match (request, case.seen) {
+        // A cluster's labels select placements, and also the overrides that can call for a replacement.
+        (Request::Delete(.., Cause::LeftPlacement | Cause::Replaced), _) => Some(Witness::Cluster(member.name.clone())),
+        // This is the giver's last chance to ask that the copy stays.
+        (Request::Inherit(..), Seen::Foreign(copy)) => copy.owner.clone().map(Witness::Giver),
+        _ => None,
+    };
+    case.ledger.witnesses.iter().cloned().chain(further).collect()
 }

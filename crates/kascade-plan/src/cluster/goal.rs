@@ -66,7 +66,7 @@ pub(super) fn goal(entry: &Entry, ledger: &Ledger, record: &Record, member: &Mem
         },
     };
     match rivals::heir(cx.host, &ledger.marks, member, &entry.key) {
-        Some(heir) => Goal::Bequeathed(heir.clone()),
+        Some(heir) => Goal::Bequeathed(heir.owner.clone()),
         None if is_kept(entry, record) => Goal::Released(cause),
         None => Goal::Absent(cause),
     }

@@ -1,6 +1,6 @@
 //! The table for a wanted copy whose manifest the member refuses as a change of an immutable field.
 
-use kascade_api::{Reason, State};
+use kascade_api::{Propagation, Reason, State, marks};
 
 use super::{
     goal::is_kept,
@@ -23,6 +23,7 @@ pub(super) fn step(apply: &Apply, copy: &LiveObject, case: &Case, setting: Setti
     let mut lost = fields::coverage(manifest, copy).lost.into_iter();
     let taken = lost.find(|it| it.manager.is_some() && !it.path.starts_with("/metadata"));
     let giver = || copy.owner.as_ref().map_or("another resource".into(), ToString::to_string);
+    let not_replaced = |why: String| format!("{why}, so it is not replaced: undo the edit, or delete it in the member");
     let go_on = |request| Some(Placing::Step(Standing::Applying.send(request)));
 
     let obstacle = match (taken, setting.holder) {
@@ -33,9 +34,16 @@ pub(super) fn step(apply: &Apply, copy: &LiveObject, case: &Case, setting: Setti
         (Some(Lost { path, manager }), _) => {
             format!("it is not replaced, because {} changed {path} there", manager.unwrap_or_default())
         }
-        (_, Holder::Giver(Parting::Leaves)) => {
-            format!("{} left it to stay, so it is not replaced: undo the edit, or delete it in the member", giver())
+        (_, Holder::Giver(Parting::Leaves)) => not_replaced(format!("{} left it to stay", giver())),
+        (_, Holder::Giver(Parting::Unrecorded)) => not_replaced("the host has no record of placing it".into()),
+        (_, Holder::Giver(Parting::DependsOnCrd)) => {
+            not_replaced(format!("{} also removes a CRD, whose objects may still need it", giver()))
         }
+        (_, Holder::Giver(Parting::DeletesAlone)) if case.entry.propagation != Some(Propagation::Orphan) => format!(
+            "{} would leave its dependents, so annotate this manifest too with {}: orphan",
+            giver(),
+            marks::PROPAGATION_POLICY
+        ),
         (_, Holder::Giver(Parting::Undecided)) => {
             let message = format!("{key} is replaced once {} may delete it: see the status of that", giver());
             let standing = Standing::waiting(State::Conflict, Reason::AlreadyExists, message);
@@ -43,7 +51,7 @@ pub(super) fn step(apply: &Apply, copy: &LiveObject, case: &Case, setting: Setti
         }
         _ if valid_as_new.is_none() => return go_on(Request::Rehearse(apply.clone())),
         // Rule 3: only what is ours is deleted, and no apply can make it ours.
-        (_, Holder::Giver(Parting::Deletes)) => {
+        (_, Holder::Giver(Parting::Deletes | Parting::DeletesAlone)) => {
             return go_on(Request::Inherit(apply.marks.clone(), note.preconditions(copy)));
         }
         _ => return Some(Placing::Replace),

@@ -24,7 +24,7 @@ use crate::{
     cluster::Outcome,
     decide_with_progress,
     monitoring::{Progress, Stage},
-    resource::departure,
+    resource::{as_recorded, departure},
     rivals,
 };
 
@@ -60,6 +60,8 @@ impl Forecaster {
         secrets
             .extend(unread.iter().map(|it| (it.clone(), Manifest::of_secret(it, &Default::default()).map(Arc::new))));
         host.resource = Some(resource.clone());
+        // What an heir may do depends on what its giver has recorded, and the change may be to both.
+        host.rivals.iter_mut().filter(|it| it.is_live()).for_each(|it| *it = Arc::new(as_recorded(it, &fleet)));
         let (seen, twins) = Default::default();
         Self { before, host, resource, fleet, seen, now, twins, unread, decisions: 0 }
     }
@@ -180,7 +182,10 @@ impl Forecaster {
                 Stage::Settled(_, Outcome::Gone) => twin.note_once(key, Fate::AlreadyGone),
                 Stage::Settled(_, Outcome::NotOurs) => twin.note_once(key, Fate::NotOurs),
                 Stage::HandingOver => {
-                    let sighting = twin.hand_over(key, rivals::heir(&self.host, &marks, member, key));
+                    let heir = rivals::heir(&self.host, &marks, member, key);
+                    let is_kept = self.resource.action() == Action::Orphan || self.resource.spec.keeps(key);
+                    let wish = heir.filter(|_| !is_kept).and_then(|it| rivals::wish(it, member, key));
+                    let sighting = twin.hand_over(key, heir.map(|it| &it.owner), wish.as_deref());
                     self.seen.sighted(member.cluster_id.as_deref().unwrap_or_default(), key, &sighting, self.now);
                     has_handed_over = true;
                 }

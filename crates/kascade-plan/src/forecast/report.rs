@@ -54,6 +54,9 @@ pub struct Effect {
     /// The resource that would take the copy, or that it would be taken from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer: Option<Owner>,
+    /// That resource has another manifest for it, and allows itself to delete the copy if the member refuses the change.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub may_be_replaced: bool,
     /// What would go with it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub dependents: Vec<ObjectKey>,
@@ -100,6 +103,7 @@ impl ClusterForecast {
             propagation: None,
             cause: None,
             peer: None,
+            may_be_replaced: false,
             dependents: Vec::new(),
             retained: Vec::new(),
         })

@@ -148,12 +148,17 @@ impl Twin {
         self.put(key, found(LiveObject { uid, ..LiveObject::from(&metadata) }))
     }
 
-    /// Lets the heir apply the copy, and returns what a watch would see of that.
-    pub fn hand_over(&mut self, key: &ObjectKey, heir: Option<&Owner>) -> Sighting {
-        self.note(key, Fate::HandedOver).peer = heir.cloned();
+    /// Lets the heir apply the copy, and returns what a watch would see of that. `wish` is the heir's manifest, unless
+    /// the giver keeps the copy.
+    pub fn hand_over(&mut self, key: &ObjectKey, heir: Option<&Owner>, wish: Option<&Manifest>) -> Sighting {
+        let mut may_be_replaced = false;
         if let Some(Found::Object(copy)) = self.objects.get_mut(key) {
+            let differs = |wish: &Manifest| copy.applied_hash.as_ref() != Some(&wish.hash);
+            may_be_replaced = !copy.is_kept() && wish.is_some_and(|it| it.replace && differs(it));
             Arc::make_mut(copy).owner_uid = None;
         }
+        let effect = self.note(key, Fate::HandedOver);
+        (effect.peer, effect.may_be_replaced) = (heir.cloned(), may_be_replaced);
         Sighting::Vanished { resource_version: None }
     }
 

@@ -91,6 +91,11 @@ impl Request {
         )
     }
 
+    /// Whether it deletes a copy, or takes one in order to, and so needs a fresh look at the host (rule 2).
+    pub fn needs_look(&self) -> bool {
+        matches!(self, Self::Delete(..) | Self::Inherit(..))
+    }
+
     /// Whether it would make something ours that is not.
     pub(crate) fn is_acquisition(&self) -> bool {
         matches!(self, Self::Create(_) | Self::Inherit(..)) || matches!(self, Self::Update(apply, _) if apply.claims)

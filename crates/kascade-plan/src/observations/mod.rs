@@ -8,7 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use kascade_api::{Entry, ObjectKey};
+use kascade_api::{Entry, ObjectKey, Owner};
 
 pub(crate) use self::note::{Note, after};
 use crate::{Dispatch, Fleet, HostView, Link, Purpose, Reply, Request, Sighting};
@@ -23,6 +23,8 @@ pub enum Witness {
     Resource,
     Debt(String),
     Cluster(String),
+    /// The resource and the debts of this name, one of which is handing over a copy that has to be replaced.
+    Giver(Owner),
 }
 
 /// Whether a create of unknown outcome could still land on a cluster (rule 6).

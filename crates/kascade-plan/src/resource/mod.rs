@@ -36,6 +36,13 @@ pub(crate) fn decide(resource: &Resource, cx: &Context, work: &mut Work) -> Vec<
     }
 }
 
+/// A live resource as it will be once it has recorded its spec.
+pub(crate) fn as_recorded(resource: &Resource, fleet: &Fleet) -> Resource {
+    let mut recorded = resource.clone();
+    live::record(&mut recorded.status, resource, resource.spec.in_force().as_ref().copied(), fleet);
+    recorded
+}
+
 fn decide_live(resource: &Resource, stored: ResourceStatus, cx: &Context, work: &mut Work) -> Vec<HostWrite> {
     let recorded = |content: &Result<&Content, Trouble>| {
         let mut status = stored.clone();

@@ -140,6 +140,14 @@ pub const REPLACED_BY_AN_HEIR: Configuration = Configuration {
     ..HANDOVER
 };
 
+pub const ORPHANED_BEFORE_AN_HEIR_REPLACES: Configuration = Configuration {
+    name: "orphaned before an heir replaces",
+    stages: &[&[CascadeOrphan]],
+    faults: 1,
+    milestones: &[Deleted(Replaced), Orphaned],
+    ..REPLACED_BY_AN_HEIR
+};
+
 pub const REPLACED_OVER_A_DEBT: Configuration = Configuration {
     name: "replaced over a debt",
     stages: &[&[Create(Shop, REVISED)]],

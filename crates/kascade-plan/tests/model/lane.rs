@@ -62,7 +62,7 @@ pub struct Flight {
 
 impl Flight {
     pub fn queued(dispatch: Dispatch, has_permit: bool) -> Self {
-        let is_void = matches!(dispatch.request, Request::Delete(..)) && !has_permit;
+        let is_void = dispatch.request.needs_look() && !has_permit;
         Self { letter: Shared::new(Letter(dispatch)), is_void, reply: None }
     }
 
@@ -75,7 +75,7 @@ impl Flight {
     }
 
     pub fn expire_permit(&mut self) {
-        if matches!(self.letter.0.request, Request::Delete(..)) {
+        if self.letter.0.request.needs_look() {
             self.withdraw();
         }
     }

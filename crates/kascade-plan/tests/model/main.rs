@@ -66,6 +66,7 @@ the_contract_holds! {
     when_another_resource_wants_what_a_debt_lists: INHERITED_FROM_A_DEBT,
     when_an_heir_has_to_replace_the_copy: REPLACED_BY_AN_HEIR,
     when_a_resource_is_created_over_a_debt_and_has_to_replace_the_copy: REPLACED_OVER_A_DEBT,
+    when_a_giver_orphans_what_an_heir_has_to_replace: ORPHANED_BEFORE_AN_HEIR_REPLACES,
     when_an_heir_has_to_replace_a_copy_that_is_held: REPLACED_AFTER_A_HOLD,
     when_the_guard_is_missing: UNGUARDED,
     when_an_edit_drops_many_manifests: MANY_MANIFESTS_DROPPED,

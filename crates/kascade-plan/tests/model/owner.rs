@@ -235,6 +235,12 @@ impl World {
         match witness {
             Witness::Resource => self.learn(|cache, host| cache.read(host, name, None)),
             Witness::Debt(debt) => self.learn(|cache, host| cache.read(host, name, Some(debt))),
+            Witness::Giver(owner) => {
+                let giver = Name::ALL.into_iter().find(|it| it.owner() == *owner).expect("a name");
+                let debts: Vec<_> = self.cache.debts_of(giver).map(|it| it.name.clone()).collect();
+                let all = || debts.iter().map(|it| Some(it.as_str())).chain([None]);
+                self.learn(|cache, host| all().for_each(|debt| cache.read(host, giver, debt)));
+            }
             Witness::Cluster(cluster) => {
                 self.publish_labels(Cluster::ALL.into_iter().find(|it| it.name() == cluster).expect("a cluster"));
             }

@@ -82,15 +82,20 @@ impl World {
         places.filter_map(|(cluster, object)| Some((cluster, object, self.members[cluster].objects[object].as_ref()?)))
     }
 
-    /// A DELETE is judged by the host as it leaves the controller, whether or not it arrives. One whose preconditions
-    /// already fail can never do anything.
+    /// A DELETE is judged by the host as it leaves the controller, whether or not it arrives, and so is the write by which
+    /// an heir takes a copy in order to delete it. One whose preconditions already fail can never do anything.
     pub fn check_sending(&self, slot: Slot, request: &Request) -> Verdict {
-        let (Slot(name, cluster, object, ..), Request::Delete(_, preconditions, _)) = (slot, request) else {
+        let Slot(name, cluster, object, ..) = slot;
+        let (Request::Delete(_, preconditions, _) | Request::Inherit(_, preconditions)) = request else {
             return Ok(());
         };
         let live = self.members[cluster].objects[object].as_ref().filter(|it| it.meets(preconditions, object));
         let Some(live @ Live { owner: Some(uid), .. }) = live else { return Ok(()) };
-        let detail = || format!("{object:?} of {uid:?} in {cluster:?} was sent a DELETE");
+        let detail = || format!("{object:?} of {uid:?} in {cluster:?} was sent {request:?}");
+        if let Request::Inherit(..) = request {
+            let mut intents = self.recent.iter().map(|it| &it.intent).chain([&self.intent]);
+            return require(intents.any(|it| !it.keeps(*uid, object)), Property::KeptIsNotDeleted, detail);
+        }
 
         // Rule 2: some moment that a fresh look could have seen must have allowed it.
         let objection = |moment: &Moment| moment.objection(*uid, cluster, object, live.revision);

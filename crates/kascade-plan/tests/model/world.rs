@@ -6,7 +6,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use kascade_api::marks;
+use kascade_api::{Reason, marks};
 use kascade_plan::{Fleet, Link};
 
 use crate::{
@@ -256,8 +256,14 @@ impl World {
         faults.iter().map(|fault| Move::FailHostCall(step, *fault)).collect()
     }
 
-    /// Whoever meant to orphan says so again, and any other hold is approved.
+    /// Whoever meant to orphan says so again, and any other hold is approved. An heir that would have to replace an
+    /// orphaned copy is given up.
     fn attend(&self) -> Option<Move> {
+        let mut of_heir = self.host.resource(Name::Rival).into_iter().flat_map(|it| &it.status.clusters);
+        let has_orphaned = self.intent.lives.iter().any(|life| life.asked_to_orphan);
+        if has_orphaned && of_heir.any(|it| it.reason == Reason::ImmutableField.as_ref()) {
+            return Some(Move::Attend(Act::Delete(Name::Rival)));
+        }
         let mut places = Name::ALL.into_iter().flat_map(|name| Cluster::ALL.map(|cluster| (name, cluster)));
         let (uid, cluster) = places.find_map(|(name, cluster)| Some((self.open_hold(name, cluster)?.0, cluster)))?;
         let meant_to_orphan = self.intent.lives[uid.life].asked_to_orphan;

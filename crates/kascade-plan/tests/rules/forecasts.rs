@@ -191,3 +191,21 @@ fn a_namespace_is_held_for_what_would_be_left_in_it_and_not_for_what_goes_first(
     let held = outline_with(vec![item("Secret", "theirs", &[])]);
     assert_eq!(held, ("1 Deleted web, 2 Deleted shop after HasContents".into(), "theirs".into()));
 }
+
+#[test]
+fn a_handover_says_when_the_heir_may_replace_the_copy() {
+    let x = |size: u8, replace| with(annotated(config_map("x"), "replace", replace), json!({"spec": {"size": size}}));
+    let (delete, orphan): (fn(&mut Scene), fn(&mut Scene)) = (Scene::delete, Scene::cascade_orphan);
+    for (case, wish, change, expected) in [
+        ("differs", x(2, "true"), delete, true),
+        ("the same", x(1, "true"), delete, false),
+        ("not allowed", x(2, "false"), delete, false),
+        ("orphaned", x(2, "true"), orphan, false),
+    ] {
+        let (mut giver, mut heir) = (Scene::placed(spec([x(1, "true")])), Scene::new(json!({})));
+        heir.create(Owner::new("", "heir"), "uid-2", spec([wish]));
+        giver.host.rivals.extend(heir.host.resource);
+        let effect = forecast(&mut giver, Some(Vec::new()), change).clusters.remove(0).effects.remove(0);
+        assert_eq!((effect.fate, effect.may_be_replaced), (Fate::HandedOver, expected), "{case}");
+    }
+}

@@ -93,13 +93,17 @@ fn an_heir_replaces_a_copy_only_if_the_giver_would_have_deleted_it() {
     const DONE: &str = "Applied/Applied";
     let nothing: Twist = |_| ();
     let drop_both: Twist = |it| it.edit(json!({"manifests": [config_map("other")]}));
+    let leave_dependents: Twist =
+        |it| it.edit(json!({"manifests": [annotated(config_map("x"), "propagation-policy", "orphan")]}));
     // What the giver does and records, what it has not recorded yet, the heir's annotation, and what the heir shows.
-    let cases: [(&str, &[Twist], Twist, &str, &str); 11] = [
+    let cases: [(&str, &[Twist], Twist, &str, &str); 13] = [
         ("deleted", &[Scene::delete], nothing, "true", DONE),
         ("dropped", &[drop_both], nothing, "true", DONE),
         ("unplaced", &[|it| it.edit(json!({"placement": {"clusters": []}}))], nothing, "true", DONE),
         ("not asked for", &[Scene::delete], nothing, "false", REFUSED),
         ("not weighed", &[], Scene::delete, "true", WAITS),
+        ("dropped, and then deleted", &[drop_both], Scene::delete, "true", WAITS),
+        ("dependents left", &[leave_dependents, Scene::delete], nothing, "true", REFUSED),
         ("held", &[|it| it.fleet.rules = Rules { brake: 1, ..rules() }.into(), drop_both], nothing, "true", WAITS),
         ("unguarded", &[|it| it.installation.guarded_since = None, Scene::delete], nothing, "true", WAITS),
         ("orphaned", &[|it| it.edit(json!({"deletion": {"policy": "Orphan"}})), drop_both], nothing, "true", REFUSED),
@@ -119,6 +123,51 @@ fn an_heir_replaces_a_copy_only_if_the_giver_would_have_deleted_it() {
         assert_eq!(after_refusal(&mut heir), expected, "{case}");
         assert_eq!(heir.shows("a"), shows, "{case}");
     }
+}
+
+/// The heir of a deleted giver, once the giver has done what it can.
+fn heir_of(giver: Value, heir: Value) -> Scene {
+    let (mut giver, spec) = (Scene::placed(giver), heir);
+    let mut heir = Scene::new(json!({}));
+    heir.create(Owner::new("", "heir"), "uid-2", spec);
+    giver.host.rivals = Vec::from_iter(heir.host.resource.clone());
+    giver.delete();
+    giver.finish();
+    (heir.objects, heir.host.rivals) = (giver.objects, Vec::from_iter(giver.host.resource));
+    heir
+}
+
+#[test]
+fn an_heir_that_leaves_dependents_may_replace_what_would_have_left_them() {
+    let alone = |manifest: Value| spec([annotated(manifest, "propagation-policy", "orphan")]);
+    let mut heir = heir_of(alone(config_map("x")), alone(resized_x("true")["manifests"][0].take()));
+    assert_eq!(after_refusal(&mut heir), ["a: inherit x", "a: delete Orphan x", "a: create x"]);
+}
+
+#[test]
+fn an_heir_replaces_nothing_ahead_of_a_crd_that_the_giver_deletes() {
+    let crd = || manifest("CustomResourceDefinition", "widgets.example.com");
+    // In a later wave, so that the first write is the claim of `x`.
+    let wanted = || annotated(crd(), "wave", "1");
+    let x = || resized_x("true")["manifests"][0].take();
+    for (case, of_giver, of_heir, expected) in [
+        ("deleted", crd(), vec![x()], &[][..]),
+        ("kept", annotated(crd(), "deletion-policy", "orphan"), vec![x()], &REPLACED),
+        ("handed over too", crd(), vec![x(), wanted()], &REPLACED),
+    ] {
+        let mut heir = heir_of(spec([config_map("x"), of_giver]), spec(of_heir));
+        assert_eq!(after_refusal(&mut heir), expected, "{case}");
+    }
+}
+
+#[test]
+fn an_heir_has_a_fresh_look_at_the_giver_before_it_takes_a_copy_to_replace_it() {
+    let mut heir = heir_of(spec([config_map("x")]), resized_x("true"));
+    heir.until_write();
+    heir.answer(Reply::Refused(Trouble::new(Reason::ImmutableField, "planted")));
+    let log = heir.finish_with_looks();
+    let look = format!("look {{Resource, {:?}}}", Witness::Giver(Owner::new("", "app")));
+    assert!(log.windows(2).any(|it| it == [look.as_str(), "a: inherit x"]), "{log:?}");
 }
 
 #[test]

@@ -21,6 +21,10 @@ fn effects<'a>(plan: &'a Value, cluster: &str) -> &'a Vec<Value> {
     on(plan, cluster)["effects"].as_array().unwrap()
 }
 
+fn fates(plan: &Value) -> Value {
+    effects(plan, "a").iter().map(|it| it["fate"].clone()).collect()
+}
+
 fn names(keys: &Value) -> BTreeSet<&str> {
     keys.as_array().into_iter().flatten().filter_map(|key| key["name"].as_str()).collect()
 }
@@ -45,6 +49,7 @@ fn assert_came_true(plan: &Value, member: &Cluster, since: Timestamp) {
             _ if request.method == "DELETE" => format!("delete {}", request.body["propagationPolicy"]),
             Some(201) => "create".into(),
             _ if request.query.contains("fieldManager") => "apply".into(),
+            _ if request.body["metadata"]["labels"]["kascade.dev/owner-uid"].is_string() => "apply".into(),
             _ => "orphan".into(),
         };
         format!("{verb} {}", request.name().unwrap())
@@ -104,13 +109,55 @@ fn the_plan_of_a_delete_is_what_then_happens() {
     assert!(t.a.list(POD).is_empty() && t.a.object(PVC, "data-db-0").exists());
 }
 
+/// It has to be replaced to change its colour.
+fn fixed(colour: &str) -> Value {
+    let manifest = config_map("fixed").with(json!({"immutable": true, "data": {"colour": colour}}));
+    manifest.annotated("kascade.dev/replace", "true")
+}
+
+#[test]
+fn the_plan_of_a_recreated_resource_has_the_replacement_of_what_it_inherits() {
+    let t = Test::setup().members(&["a"]).start();
+    let old = t.place("shop", json!({"manifests": [fixed("blue")], "deletion": {"timeout": "0s"}}));
+    // The member stays ready, so that the plan can look at it, and the debt stays unpaid.
+    let refusal = t.a.proxy.inject(deletes(), Fault::forbidden());
+    old.delete();
+    old.wait_gone();
+    t.controller.kill();
+    refusal.lift();
+
+    let spec = json!({"manifests": [fixed("red")]});
+    let file = t.file("shop.json", Test::resource(FEDERATED_RESOURCE, "shop", spec.clone()).to_string());
+    let plan = plan(&t, &format!("-f {}", file.display()));
+    assert_eq!(fates(&plan), json!(["Adopted", "Deleted", "Created"]), "{plan:#}");
+
+    let since = Timestamp::now();
+    let new = t.federate("shop", spec);
+    t.controller.start();
+    new.wait_ready();
+    assert_came_true(&plan, &t.a, since);
+}
+
+#[test]
+fn the_plan_of_a_move_that_replaces_the_copy_says_so_for_giver_and_heir() {
+    let t = Test::setup().members(&["a"]).start();
+    t.place("old", json!({"manifests": [fixed("blue"), config_map("other")]}));
+    t.federate("new", json!({"manifests": [fixed("red")]})).wait_state("a", "Conflict");
+
+    let said = Vec::from_iter(t.kascade("delete old").fails().split_whitespace()).join(" ");
+    assert_contains(&said, "which may delete it to replace it");
+    assert_contains(&said, "another resource may delete and replace 1 copy");
+
+    let of = |name, manifest| Test::resource(FEDERATED_RESOURCE, name, json!({"manifests": [manifest]}));
+    let file = t.file("move.yaml", format!("{}\n---\n{}", of("new", fixed("red")), of("old", config_map("other"))));
+    let plan = plan(&t, &format!("-f {}", file.display()));
+    assert_eq!(fates(&plan), json!(["Adopted", "Deleted", "Created"]), "{plan:#}");
+    assert_eq!(plan["forecasts"][1]["clusters"][0]["effects"][0]["mayBeReplaced"], true, "{plan:#}");
+}
+
 #[test]
 fn the_plan_of_an_edit_is_what_then_happens() {
     let t = Test::start();
-    let fixed = |colour: &str| {
-        let manifest = config_map("fixed").with(json!({"immutable": true, "data": {"colour": colour}}));
-        manifest.annotated("kascade.dev/replace", "true")
-    };
     let old = [fixed("blue"), config_map("same"), config_map("edited"), config_map("dropped")];
     let shop = t.place("shop", json!({"manifests": old, "placement": {"clusters": ["a", "b"]}}));
     let edited = config_map("edited").with(json!({"data": {"colour": "red"}}));

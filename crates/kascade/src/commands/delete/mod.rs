@@ -127,7 +127,11 @@ fn question(plan: &Plan, resource: &Resource, host: &Cluster) -> String {
         0 => "none of its copies".into(),
         _ => format!("{} on {}", ui::count(deleted, "copy", "copies"), ui::count(places, "cluster", "clusters")),
     };
-    format!("Delete {} from {}, and {copies}?", resource.owner().name, host.server())
+    let but = match clusters().flat_map(|it| &it.effects).filter(|it| it.may_be_replaced).count() {
+        0 => String::new(),
+        at_risk => format!(" (another resource may delete and replace {})", ui::count(at_risk, "copy", "copies")),
+    };
+    format!("Delete {} from {}, and {copies}{but}?", resource.owner().name, host.server())
 }
 
 /// Deletes exactly what the plan was made for, and returns it as it then was.

@@ -10,10 +10,10 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kascade_api::{ClusterStatus, MemberCluster, ObjectKey, Owner, Reason, State, guard};
+use kascade_api::{ClusterStatus, MemberCluster, ObjectKey, Owner, PendingRemoval, Reason, State, guard};
 use kascade_controller::{Settings, settings};
 use kascade_plan::{
-    Facts, Fleet, HostView, Installation, Link, Manifest, Member, Meta, Resource, Rules, Spec, Trouble,
+    Debt, Facts, Fleet, HostView, Installation, Link, Manifest, Member, Meta, Resource, Rules, Spec, Trouble,
     forecast::{Before, Forecaster},
     membership,
 };
@@ -116,7 +116,7 @@ impl Scene {
     }
 
     /// One for each resource that is named, or that the change of a member would affect.
-    pub async fn forecasters(&self, named: &BTreeSet<Owner>, host: &Cluster) -> Result<Vec<Forecaster>> {
+    pub async fn forecasters(&mut self, named: &BTreeSet<Owner>, host: &Cluster) -> Result<Vec<Forecaster>> {
         let mut resources = self.resources.clone();
         resources.extend(self.changed_resources.clone());
         let changed_members: Vec<_> = self.changed_members.iter().cloned().map(Arc::new).collect();
@@ -129,6 +129,10 @@ impl Scene {
         }
         let is_affected =
             |it: &Resource| it.is_live() && changed.iter().any(|(old, new)| it.spec.tells_apart(old, new));
+
+        // Only what is placed can come upon a copy that a deleted resource still owes.
+        let places = resources.values().any(|it| it.is_live() && named.contains(&it.owner) || is_affected(it));
+        let debts = if places { self.read_debts(host).await? } else { Vec::new() };
 
         let mut forecasters = Vec::new();
         for resource in resources.values().filter(|it| named.contains(&it.owner) || is_affected(it)) {
@@ -146,9 +150,12 @@ impl Scene {
                     // Without the members' labels, a selector could seem to match where it does not.
                     && (self.members.is_some() || after.members.keys().all(is_on))
             };
+            let lists_a_name = |debt: &&Arc<Debt>| debt.spec.objects.iter().any(|it| names.contains(&it.key.name));
             let rivals = resources.values().filter(is_rival);
             let view = HostView {
                 rivals: rivals.cloned().collect(),
+                // Those of its own name too: paying them is no effect of this change.
+                rival_debts: debts.iter().filter(lists_a_name).cloned().collect(),
                 facts: self.facts(resource, host).await?,
                 ..HostView::default()
             };
@@ -156,6 +163,15 @@ impl Scene {
             forecasters.push(Forecaster::new(before, resource.clone(), view, after, Timestamp::now()));
         }
         Ok(forecasters)
+    }
+
+    async fn read_debts(&mut self, host: &Cluster) -> Result<Vec<Arc<Debt>>> {
+        let listed = unless_forbidden(records::Records::debts(host).await)?;
+        self.unseen.extend(listed.is_none().then(|| "the PendingRemovals, whose copies may be taken over".into()));
+        let debt = |it: PendingRemoval| {
+            Arc::new(Debt { name: it.name_any(), meta: Meta::from(&it.metadata), spec: it.spec, status: it.status })
+        };
+        Ok(listed.into_iter().flatten().map(debt).collect())
     }
 
     fn fleet(&self, all: &[Arc<MemberCluster>]) -> Fleet {

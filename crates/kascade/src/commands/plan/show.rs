@@ -105,6 +105,9 @@ fn add_effect(page: &mut Page, effect: &Effect) {
         Fate::Deleted if effect.cause == Some("replaced") => (BAD, "delete", policy.map(|it| it + ", to replace it")),
         Fate::Deleted => (BAD, "delete", policy),
         Fate::Orphaned => (GOOD, "orphan", Some("it stays".into())),
+        Fate::HandedOver if effect.may_be_replaced => {
+            (BAD, "hand over", peer("to").map(|it| it + ", which may delete it to replace it"))
+        }
         Fate::HandedOver => (GOOD, "hand over", peer("to")),
         Fate::AlreadyTerminating => (DIM, "wait for", Some("already terminating".into())),
         Fate::AlreadyGone => (DIM, "skip", Some("already gone".into())),
