@@ -195,7 +195,7 @@ fn a_namespace_is_held_for_what_would_be_left_in_it_and_not_for_what_goes_first(
 #[test]
 fn a_handover_says_when_the_heir_may_replace_the_copy() {
     let x = |size: u8, replace| with(annotated(config_map("x"), "replace", replace), json!({"spec": {"size": size}}));
-    let (delete, orphan): (fn(&mut Scene), fn(&mut Scene)) = (Scene::delete, Scene::cascade_orphan);
+    let [delete, orphan]: [fn(&mut Scene); 2] = [Scene::delete, Scene::cascade_orphan];
     for (case, wish, change, expected) in [
         ("differs", x(2, "true"), delete, true),
         ("the same", x(1, "true"), delete, false),
