@@ -5,7 +5,7 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::{fs, io};
 
-use kascade_sandbox::{Process, free_port};
+use kascade_sandbox::{Error, Process, free_port};
 use tempfile::TempDir;
 
 use crate::cli::{children, isolated, kascade_path, scratch};
@@ -133,6 +133,15 @@ impl Controller {
         self.with_process(Process::thaw);
     }
 
+    /// Sends a signal, such as [`Process::freeze`], to one that may end by itself at any moment. `None` if it has.
+    #[track_caller]
+    pub fn signal_if_running(&self, send: fn(&mut Process) -> Result<(), Error>) -> Option<()> {
+        self.with_process(|process| match send(process) {
+            Err(Error::Exited { .. }) => Ok(None),
+            sent => sent.map(Some),
+        })
+    }
+
     /// Its process id, if it has been started and not killed.
     pub fn id(&self) -> Option<u32> {
         lock(&self.state).process.as_ref().map(Process::id)
@@ -170,7 +179,7 @@ impl Controller {
     }
 
     #[track_caller]
-    fn with_process<T>(&self, act: impl FnOnce(&mut Process) -> Result<T, kascade_sandbox::Error>) -> T {
+    fn with_process<T>(&self, act: impl FnOnce(&mut Process) -> Result<T, Error>) -> T {
         or_panic(act(lock(&self.state).process.as_mut().expect("the controller is not running")))
     }
 }

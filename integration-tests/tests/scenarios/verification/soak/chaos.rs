@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use kascade_integration_tests::*;
+use kascade_sandbox::Process;
 
 use crate::verification::text;
 
@@ -83,7 +84,8 @@ impl<'a> Chaos<'a> {
             Trouble::KillLeader | Trouble::StopLeader => {
                 let leader = self.leader()?;
                 if matches!(trouble, Trouble::StopLeader) {
-                    leader.terminate();
+                    leader.signal_if_running(Process::terminate)?;
+                    leader.wait_exit();
                 }
                 leader.kill();
                 self.set_lease(self.lease * 3 / 4);
@@ -91,9 +93,9 @@ impl<'a> Chaos<'a> {
             }
             Trouble::PauseLeader => {
                 let leader = self.leader()?;
+                leader.signal_if_running(Process::freeze)?;
                 self.provoked.push(leader.id());
-                leader.freeze();
-                Box::new(move || leader.thaw())
+                Box::new(move || _ = leader.signal_if_running(Process::thaw))
             }
             Trouble::IsolateLeader => {
                 let leader = self.leader()?;
@@ -170,10 +172,22 @@ impl<'a> Chaos<'a> {
         self.controllers.iter().for_each(|it| it.set("leader_election.lease_duration", &setting));
     }
 
-    /// The Lease's holder has its process id in its name.
+    /// The Lease's holder has its process id in its name. It may be ending: a Lease outlasts its holder's tenure.
     fn leader(&self) -> Option<Controller> {
         let lease = self.t.host.in_namespace(SYSTEM_NAMESPACE).read_all(LEASE).pop()?;
         let holds = |id| text(&lease["spec"]["holderIdentity"]).contains(&format!("_{id}_"));
         self.controllers.iter().find(|controller| controller.id().is_some_and(holds)).cloned()
     }
+}
+
+#[test]
+fn a_fault_passes_over_a_controller_that_has_just_ended() {
+    let t = Test::start();
+    assert_eq!(t.controller.signal_if_running(Process::terminate), Some(()));
+    eventually("the controller ends", || t.controller.has_ended());
+
+    for signal in [Process::freeze, Process::thaw, Process::terminate] {
+        assert_eq!(t.controller.signal_if_running(signal), None);
+    }
+    t.controller.wait_exit();
 }
