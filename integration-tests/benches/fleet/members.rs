@@ -22,6 +22,7 @@ use crate::{
 const PAUSE: Duration = Duration::from_millis(250);
 /// Fewer than the requests of a scan for strays.
 const SCAN: f64 = 60.0;
+const MEMBERS: &str = "/apis/kascade.dev/v1beta1/memberclusters";
 const ALL_CONFIG_MAPS: &str = "/api/v1/configmaps";
 
 struct Fleet<'a> {
@@ -33,6 +34,10 @@ struct Fleet<'a> {
 /// It leaves the members joined and the last resources placed, so it is the last part.
 pub async fn many(rig: &mut Rig, size: &Size) -> Result<()> {
     rig.restart().await?;
+    // They would report every copy of the simulated members as a stray.
+    let real = Vec::from_iter(rig.members.iter().map(|member| member.cluster.name().to_owned()));
+    rig.host.send_each(Method::DELETE, &real, |name| (format!("{MEMBERS}/{name}"), Value::Null)).await?;
+    rig.host.wait_empty(MEMBERS, 0).await?;
     let (mut fleet, all) = (Fleet { rig, size, members: Vec::new() }, size.many_members);
     fleet.grow_to(3).await?;
     let placed = fleet.place(size.resources_on_many, 3).await?;
@@ -90,7 +95,7 @@ impl Fleet<'_> {
             let spec = json!({"kubeconfigSecretRef": {"namespace": "kascade-system", "name": access.name}});
             json!({"apiVersion": kascade_api::API_VERSION, "kind": "MemberCluster", "metadata": {"name": access.name}, "spec": spec})
         });
-        host.apply_all("/apis/kascade.dev/v1beta1/memberclusters", clusters).await?;
+        host.apply_all(MEMBERS, clusters).await?;
         self.wait_ready().await
     }
 
@@ -98,7 +103,7 @@ impl Fleet<'_> {
         let ready = || anyhow::Ok(self.rig.controller.metrics()?.sum("kascade_member_ready", &["sim-"]));
         until("the members", PAUSE * 4, async || Ok(ready()? == self.members.len() as f64)).await?;
         let scanned = || anyhow::Ok(self.rig.controller.metrics()?.count_over(SCAN, "kascade_member_requests_total"));
-        until("the scans", PAUSE * 4, async || Ok(scanned()? >= self.members.len() + self.rig.members.len())).await?;
+        until("the scans", PAUSE * 4, async || Ok(scanned()? >= self.members.len())).await?;
         self.rig.wait_quiet().await
     }
 

@@ -37,11 +37,12 @@ fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDropHandle<(
 impl Link {
     pub fn new(shared: &Arc<Shared>, name: &str, settings: Arc<QueueSettings>) -> Self {
         let weak = Arc::downgrade(shared);
+        let (rewind, rewound) = watch::channel(());
         let sink = move |owner: &_, notice: Notice| {
             let Some(shared) = weak.upgrade() else { return };
             // A restore can bring back a copy that had been removed.
             if notice.watch_event == WatchEvent::Rewound {
-                shared.strays_suspected.send_replace(());
+                rewind.send_replace(());
             }
             shared.owners.notify(owner, notice);
         };
@@ -57,7 +58,7 @@ impl Link {
         let (found, strays) = watch::channel(None);
         let scanned = queue.clone();
         let scan = spawn(supervised(Task::StrayScan, shared, move |shared| {
-            strays::keep_scanning(shared, scanned.clone(), found.clone())
+            strays::keep_scanning(shared, scanned.clone(), rewound.clone(), found.clone())
         }));
         let state = watch::Sender::new(None);
         let renewer = Renewer { shared: shared.clone(), queue: queue.clone(), member: name.into(), state };

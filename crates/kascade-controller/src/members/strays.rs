@@ -23,9 +23,11 @@ const RESCAN_INTERVAL: Duration = Duration::from_secs(30);
 /// A scan is about a hundred requests, and every member's is due at the same time.
 static TURNS: Semaphore = Semaphore::const_new(8);
 
+/// `rewound` signals that this member may have been restored, which is no reason to scan any other.
 pub(super) async fn keep_scanning(
     shared: Arc<Shared>,
     queue: Arc<MemberQueue>,
+    mut rewound: watch::Receiver<()>,
     found: watch::Sender<Option<StrayScan>>,
 ) {
     if shared.settings.members.stray_scan_interval.get().is_zero() {
@@ -40,6 +42,7 @@ pub(super) async fn keep_scanning(
         let turn = TURNS.acquire().await;
         let Contact::Answered { cluster_id, .. } = contact.borrow_and_update().clone() else { continue };
         suspected.mark_unchanged();
+        rewound.mark_unchanged();
         let mut interval = shared.settings.members.stray_scan_interval.get();
         let failed = |problem| StrayScan { strays: Vec::new(), gap: Some(problem) };
         let scan = scan_twice(&shared, &queue, &cluster_id).await.unwrap_or_else(failed);
@@ -50,7 +53,11 @@ pub(super) async fn keep_scanning(
         if found.send_replace(Some(scan.clone())) != Some(scan) {
             shared.members_changed.notify_one();
         }
-        _ = tokio::time::timeout(interval, suspected.changed()).await;
+        tokio::select! {
+            () = sleep(interval) => {}
+            Ok(()) = suspected.changed() => {}
+            Ok(()) = rewound.changed() => {}
+        }
     }
 }
 
