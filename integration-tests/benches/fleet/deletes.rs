@@ -70,25 +70,22 @@ fn used(rig: &Rig) -> Result<[f64; 5]> {
 pub async fn bulk(rig: &mut Rig, size: &Size) -> Result<()> {
     rig.restart().await?;
     let (count, idle) = (size.resources, rig.controller.megabytes()?);
-    let (mut floors, mut ours, mut costs) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut floors, mut ours, mut costs, mut placing_costs) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for _ in 0..size.runs {
         floors.push(floor(&rig.members, count).await?);
+        let at_first = used(rig)?;
         let placed = rig.place(count, 0..3).await?;
         let before = used(rig)?;
+        placing_costs.push(std::array::from_fn::<_, 5, _>(|i| before[i] - at_first[i]));
         ours.push([placed.seconds, rig.delete(&placed).await?]);
         let after = used(rig)?;
         costs.push(std::array::from_fn::<_, 5, _>(|i| after[i] - before[i]));
     }
     let column = |runs: &[[f64; 2]], i: usize| Vec::from_iter(runs.iter().map(|run| run[i]));
-    let [to_members, to_host, controller, members, host] =
-        std::array::from_fn(|i| median(costs.iter().map(|it| it[i])));
 
     let work = format!("{count} resources on 3 members, until copies and host objects are gone");
     against_floor(&work, &column(&ours, 1), &column(&floors, 1), "s", Some(2.0));
-    row("Member requests per copy", (to_members / (3 * count) as f64, ""), None, "with probes and watches");
-    row("Host requests per resource", (to_host / count as f64, ""), None, "with Events");
-    let detail = format!("{controller:.2} s; the members' {members:.2} s, the host's {host:.2} s");
-    row("Controller CPU, of the member API servers'", (controller / members, "×"), None, detail);
+    report_costs(&costs, count);
     row("Memory, idle", (idle, "MB"), None, "resident");
     row("Memory at its peak", (rig.controller.peak_megabytes()?, "MB"), Some(50.0), "over all runs, placing included");
     against_floor(
@@ -98,7 +95,17 @@ pub async fn bulk(rig: &mut Rig, size: &Size) -> Result<()> {
         "s",
         Some(3.0),
     );
+    report_costs(&placing_costs, count);
     Ok(())
+}
+
+/// Each run is a difference of two readings by [`used`].
+fn report_costs(runs: &[[f64; 5]], resources: usize) {
+    let [to_members, to_host, controller, members, host] = std::array::from_fn(|i| median(runs.iter().map(|it| it[i])));
+    row("Its member requests per copy", (to_members / (3 * resources) as f64, ""), None, "with probes and watches");
+    row("Its host requests per resource", (to_host / resources as f64, ""), None, "with Events");
+    let detail = format!("{controller:.2} s; the members' {members:.2} s, the host's {host:.2} s");
+    row("Its controller CPU, of the member API servers'", (controller / members, "×"), None, detail);
 }
 
 /// The floor is then the collectors' rate limit, which varies too little to need more than one run.

@@ -45,9 +45,10 @@ pub async fn many(rig: &mut Rig, size: &Size) -> Result<()> {
     fleet.rig.delete(&placed).await?;
 
     fleet.grow_to(all / 10).await?;
-    let mut few = Vec::new();
+    let (mut few, mut few_floors) = (Vec::new(), Vec::new());
     for _ in 0..size.runs {
         few.push(fleet.place_and_delete().await?);
+        few_floors.push(fleet.floor().await?);
     }
     let before = fleet.rig.controller.megabytes()?;
     fleet.grow_to(all).await?;
@@ -59,6 +60,9 @@ pub async fn many(rig: &mut Rig, size: &Size) -> Result<()> {
         format!("{after:.0} MB with {all}"),
     );
     ten_times(&format!("on {all} members, against {}", all / 10), &few, fleet.place_and_delete().await?);
+    let (floor, few_floor) = (fleet.floor().await?, median(few_floors));
+    let detail = format!("{floor:.2} s against {few_floor:.2} s");
+    row("The same for applies that are sent straight to them", (floor / few_floor, "×"), None, detail);
     fleet.freeze_a_tenth().await?;
 
     let placed = fleet.place(size.resources_on_many, all).await?;
@@ -124,6 +128,30 @@ impl Fleet<'_> {
         Ok([[placed.seconds, placing], [seconds, deleting]])
     }
 
+    async fn connect(&self, count: usize) -> Result<Vec<Server>> {
+        let connect = async |(member, real): (&SimulatedMember, &Server)| {
+            let server =
+                Server::with(serde_json::from_value(member.access().kubeconfig())?, real.cluster.clone()).await?;
+            server.get("/version").await.map(|_| server)
+        };
+        try_join_all(self.members[..count].iter().zip(self.rig.members[..3].iter().cycle()).map(connect)).await
+    }
+
+    /// The seconds that the applies of [`Fleet::place_and_delete`] take by themselves.
+    async fn floor(&self) -> Result<f64> {
+        let (members, names) = (self.connect(self.members.len()).await?, &names(self.size.resources_on_many / 10));
+        let (mut uids, began) = (Vec::new(), Instant::now());
+        for name in names {
+            uids.push(try_join_all(members.iter().map(|it| it.apply_all(COPIES, [config_map(name)]))).await?);
+        }
+        let seconds = began.elapsed().as_secs_f64();
+        for (name, uids) in names.chunks(1).zip(&uids) {
+            try_join_all(members.iter().zip(uids).map(|(it, uid)| it.delete_all(COPIES, name, uid, "Background")))
+                .await?;
+        }
+        Ok(seconds)
+    }
+
     async fn stored_config_maps(&self) -> Result<usize> {
         Ok(try_join_all(self.rig.members[..3].iter().map(|it| it.count(ALL_CONFIG_MAPS))).await?.into_iter().sum())
     }
@@ -181,10 +209,7 @@ impl Fleet<'_> {
     /// In milliseconds, beyond what the controller uses anyway. Every copy on three members is edited once.
     async fn cost_of_an_event(&self, placed: &Placed) -> Result<f64> {
         let idle_load = self.idle_load(self.size.idle_seconds / 3).await?;
-        let connect = async |(member, real): (&SimulatedMember, &Server)| {
-            Server::with(serde_json::from_value(member.access().kubeconfig())?, real.cluster.clone()).await
-        };
-        let members = try_join_all(self.members.iter().zip(&self.rig.members[..3]).map(connect)).await?;
+        let members = self.connect(3).await?;
         let edit = async |member: &Server, name: &str| {
             let path = format!("{COPIES}/{name}");
             let data = member.get(&path).await?["data"].take();
