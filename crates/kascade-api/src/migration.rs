@@ -58,11 +58,11 @@ impl Unversioned {
         });
         let phase = match removal {
             _ if self.settled => Phase::Removed(self.leaving.unwrap_or_default()),
-            removal => removal.map_or(Phase::Placed, Phase::Removing),
+            removal => removal.map(Box::new).map_or(Phase::Placed, Phase::Removing),
         };
         let Self { batch, creating, kept, began_with, jobs, .. } = self;
         // Nothing waited for Jobs then, and those that have gone since can no longer be asked.
-        let healthy = jobs.values().map(|hash| version_of(hash).to_owned()).collect();
+        let healthy = jobs.values().map(|hash| version_of(hash).into()).collect();
         Record { phase, batch, first_batch: batch, creating, kept, began_with, jobs, healthy, ..Record::default() }
     }
 }

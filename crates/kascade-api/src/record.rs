@@ -13,6 +13,8 @@ use crate::{
 /// The format that this release writes.
 pub const RECORD_VERSION: u32 = 1;
 
+/// The controller holds one for each resource on each cluster, so what is seldom there is boxed.
+///
 /// Objects are named by [`ObjectKey::id`](crate::ObjectKey::id).
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -55,7 +57,7 @@ pub struct Record {
     pub jobs: BTreeMap<String, String>,
     /// The versions of copies that have been healthy, each as [`version_of`] its manifest's hash.
     #[serde(skip_serializing_if = "is_default")]
-    pub healthy: BTreeSet<String>,
+    pub healthy: BTreeSet<Box<str>>,
     /// The last generation all of whose copies have been healthy.
     #[serde(skip_serializing_if = "is_default")]
     pub healthy_generation: Option<i64>,
@@ -68,7 +70,7 @@ pub struct Record {
     #[serde(skip_serializing_if = "is_default")]
     pub post_delete: HookRun,
     #[serde(skip_serializing_if = "is_default")]
-    pub window: Option<Window>,
+    pub window: Option<Box<Window>>,
     #[serde(skip_serializing_if = "is_default")]
     pub log: Option<Box<RemovalLog>>,
 }
@@ -125,7 +127,7 @@ pub enum Phase {
     /// Every copy is wanted.
     #[default]
     Placed,
-    Removing(Removal),
+    Removing(Box<Removal>),
     /// The resource has left the cluster, and every copy is settled.
     Removed(Action),
 }
@@ -226,9 +228,12 @@ impl Record {
     /// How the resource leaves the cluster, or has left it. `None` if it stays there.
     pub fn leaving(&self) -> Option<Action> {
         match &self.phase {
-            Phase::Placed | Phase::Removing(Removal { scope: Scope::Outdated { .. }, .. }) => None,
-            Phase::Removing(Removal { scope: Scope::All, .. }) => Some(Action::Delete),
-            Phase::Removing(Removal { scope: Scope::Orphan { .. }, .. }) => Some(Action::Orphan),
+            Phase::Placed => None,
+            Phase::Removing(removal) => match removal.scope {
+                Scope::Outdated { .. } => None,
+                Scope::All => Some(Action::Delete),
+                Scope::Orphan { .. } => Some(Action::Orphan),
+            },
             Phase::Removed(action) => Some(*action),
         }
     }

@@ -109,10 +109,10 @@ pub struct ClusterStatus {
     /// NowhereElse, InUse, HasData, HasContents, NotRetained or HookFailed. Approving it ends all but Halted, and also the
     /// waits, except a delay and those for dependents, Pods and hooks.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub hold: Option<Hold>,
+    pub hold: Option<Box<Hold>>,
     /// The gates that will open by themselves, such as Settling and WaitingForSuccessor.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub wait: Option<Hold>,
+    pub wait: Option<Box<Hold>>,
     /// What each of those gates says.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub verdicts: Vec<GateVerdict>,

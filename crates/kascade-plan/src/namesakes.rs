@@ -1,26 +1,34 @@
 //! Finds an object's keys in any namespace, without going through all of its kind.
 
-use std::{collections::BTreeMap, ops::Bound};
+use std::{borrow::Borrow, collections::BTreeMap, ops::Bound};
 
 use kascade_api::ObjectKey;
 
 /// The entries that may be the object `key`, in order. A kind without namespaces can still have got one from
 /// `defaultNamespace`, so a key without a namespace matches in all of them, and the other way round.
-pub(crate) fn namesakes<'a, V>(map: &'a BTreeMap<ObjectKey, V>, key: &ObjectKey) -> Vec<(&'a ObjectKey, &'a V)> {
+pub(crate) fn namesakes<'a, K, V>(map: &'a BTreeMap<K, V>, key: &ObjectKey) -> Vec<(&'a ObjectKey, &'a V)>
+where
+    K: Borrow<ObjectKey> + Ord,
+{
+    let get = |key: &ObjectKey| map.get_key_value(key).map(|(key, value)| (key.borrow(), value));
     let mut probe = ObjectKey { namespace: String::new(), ..key.clone() };
-    let mut found = Vec::from_iter(map.get_key_value(&probe));
+    let mut found = Vec::from_iter(get(&probe));
     if !key.namespace.is_empty() {
-        found.extend(map.get_key_value(key));
+        found.extend(get(key));
         return found;
     }
     loop {
         // The least that sorts after this namespace.
         let after = ObjectKey::new(&key.group, &key.kind, &format!("{}\0", probe.namespace), "");
-        match map.range((Bound::Included(after), Bound::Unbounded)).next() {
-            Some((next, _)) if next.is(&key.group, &key.kind) => probe.namespace.clone_from(&next.namespace),
+        match map
+            .range::<ObjectKey, _>((Bound::Included(after), Bound::Unbounded))
+            .next()
+            .map(|(next, _)| next.borrow())
+        {
+            Some(next) if next.is(&key.group, &key.kind) => probe.namespace.clone_from(&next.namespace),
             _ => return found,
         }
-        found.extend(map.get_key_value(&probe));
+        found.extend(get(&probe));
     }
 }
 

@@ -137,7 +137,7 @@ impl Resource {
             metadata: &self.metadata,
             cluster: &on.name,
             is_owed: on.cluster_id.is_some() && !on.record.is_settled(),
-            hold: on.hold.as_ref(),
+            hold: on.hold.as_deref(),
             trigger: on.record.removal().map(|removal| removal.trigger),
             action,
             status: Some(on),
@@ -168,7 +168,10 @@ impl<'a> ClusterRecord<'a> {
             metadata: &pending_removal.metadata,
             cluster: &pending_removal.spec.cluster,
             is_owed: true,
-            hold: pending_removal.status.as_ref().map_or(&pending_removal.spec.hold, |status| &status.hold).as_ref(),
+            hold: pending_removal
+                .status
+                .as_ref()
+                .map_or(pending_removal.spec.hold.as_ref(), |status| status.hold.as_deref()),
             trigger: Some(Trigger::Delete),
             action: pending_removal.spec.action,
             status: pending_removal.status.as_ref(),
@@ -195,7 +198,8 @@ impl<'a> ClusterRecord<'a> {
     }
 
     pub fn recorded_gates(&self) -> Gates {
-        let of_status = |status: &ClusterStatus| (status.data.clone(), status.wait.clone(), status.verdicts.clone());
+        let of_status =
+            |status: &ClusterStatus| (status.data.clone(), status.wait.as_deref().cloned(), status.verdicts.clone());
         let (data, wait, verdicts) = self.status.map(of_status).unwrap_or_default();
         Gates { data, hold: self.hold.cloned(), wait, verdicts }
     }

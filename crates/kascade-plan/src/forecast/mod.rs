@@ -349,7 +349,11 @@ fn end_waits_of_claimants(host: &mut HostView) {
     }
     for pending_removal in &mut host.claimant_pending_removals {
         let PendingRemoval { spec, status, .. } = Arc::make_mut(pending_removal);
-        let first = || ClusterStatus { hold: spec.hold.clone(), record: spec.record.clone(), ..Default::default() };
+        let first = || ClusterStatus {
+            hold: spec.hold.clone().map(Box::new),
+            record: spec.record.clone(),
+            ..Default::default()
+        };
         status.get_or_insert_with(first).wait = None;
     }
 }

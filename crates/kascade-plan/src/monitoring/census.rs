@@ -56,7 +56,7 @@ impl Owed {
     }
 
     fn add_cluster(&mut self, cluster: &ClusterStatus, now: Timestamp) {
-        self.add(&cluster.reason, cluster.hold.as_ref());
+        self.add(&cluster.reason, cluster.hold.as_deref());
         self.overdue += usize::from(!cluster.is(State::Deferred) && cluster.deadline.is_some_and(|it| it <= now));
     }
 }
@@ -94,7 +94,7 @@ pub fn census<'a>(
         let name = fleet.reach(&spec.cluster, &spec.cluster_id).member().map_or(&spec.cluster, |it| &it.name);
         let owed = census.clusters.entry(name.clone()).or_default();
         match status {
-            Some(status) => owed.add(&status.reason, status.hold.as_ref()),
+            Some(status) => owed.add(&status.reason, status.hold.as_deref()),
             None => owed.add(spec.hold.as_ref().map_or("", |hold| &hold.reason), spec.hold.as_ref()),
         }
         owed.pending_removals += 1;

@@ -64,6 +64,7 @@ pub(crate) enum Written {
     Maybe,
 }
 
+/// There is one for each copy in the fleet, so what is seldom there is boxed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Observation {
     /// `None` is unknown.
@@ -85,8 +86,8 @@ pub(crate) struct Observation {
     rereads: u8,
     /// The object as it was last seen, even if it is now gone or unknown.
     pub last: Option<Arc<LiveObject>>,
-    pub in_flight: Option<InFlight>,
-    pub failure: Option<Failure>,
+    pub in_flight: Option<Box<InFlight>>,
+    pub failure: Option<Box<Failure>>,
     conflicts: u8,
     pub namespace_missing: bool,
     /// The hash of a manifest, and whether the object matched it.
@@ -107,7 +108,7 @@ pub(crate) struct Observation {
     pub waiting_since: Timestamp,
     inspections: u8,
     pub inspection: Inspection,
-    listed: Option<Listed>,
+    listed: Option<Box<Listed>>,
     /// [`Listed::may_lack`] of the listing that is under way.
     appeared_while_listing: BTreeSet<String>,
 }
@@ -128,7 +129,7 @@ impl Observation {
     }
 
     pub fn listed(&self, subject: Subject) -> Option<&Listed> {
-        self.listed.as_ref().filter(|listed| listed.subject == subject)
+        self.listed.as_deref().filter(|listed| listed.subject == subject)
     }
 
     pub fn is_valid_as_new(&self, hash: &str) -> Option<bool> {
@@ -136,7 +137,7 @@ impl Observation {
     }
 
     pub fn failure_of(&self, request: &Request) -> Option<&Failure> {
-        self.failure.as_ref().filter(|failure| failure.fingerprint == request.fingerprint())
+        self.failure.as_deref().filter(|failure| failure.fingerprint == request.fingerprint())
     }
 
     /// If the last write took owner references off: when that may be done again.
@@ -154,7 +155,7 @@ impl Observation {
     /// Whether [`Observation::neighbour_settled`] could change anything.
     pub(super) fn heeds_neighbours(&self) -> bool {
         self.listed.as_ref().is_some_and(|listed| !listed.outdated)
-            || self.failure.as_ref().is_some_and(Failure::is_refused_apply)
+            || self.failure.as_deref().is_some_and(Failure::is_refused_apply)
     }
 
     /// A create can land after a listing that was asked for later.
@@ -199,7 +200,7 @@ impl Observation {
         }
         match request {
             request if request.is_slow() => self.inspecting = true,
-            _ => self.in_flight = Some(InFlight { since: now, acquires, written_before, watch_event: None }),
+            _ => self.in_flight = Some(Box::new(InFlight { since: now, acquires, written_before, watch_event: None })),
         }
     }
 
@@ -222,7 +223,7 @@ impl Observation {
 
     fn answered(&mut self, request: &Request, reply: Reply, asked_at: Timestamp, now: Timestamp) {
         let succeeded = matches!(reply, Reply::Found(_) | Reply::Compared(..) | Reply::Done);
-        let ends_failure = |it: &mut Failure| it.fingerprint == request.fingerprint() || request.is_write();
+        let ends_failure = |it: &Failure| it.fingerprint == request.fingerprint() || request.is_write();
         let failure = self.failure.take_if(|it| succeeded && ends_failure(it));
         match (request, reply) {
             (_, Reply::NotSent | Reply::Inspected(_) | Reply::Listing(_)) => {}
@@ -352,7 +353,7 @@ impl Observation {
         let repeats =
             self.listed.take().filter(|old| old.listing == listing).map_or(0, |old| old.repeats.saturating_add(1));
         if let Request::List(subject) = *request {
-            self.listed = Some(Listed { subject, listing, at: now, outdated: false, may_lack, repeats });
+            self.listed = Some(Box::new(Listed { subject, listing, at: now, outdated: false, may_lack, repeats }));
         }
     }
 
@@ -443,7 +444,7 @@ impl Observation {
         let failures = self.failure.as_ref().filter(|it| it.fingerprint == fingerprint).map_or(0, |it| it.failures);
         let needs_a_person = matches!(problem.reason, Reason::Forbidden | Reason::Rejected | Reason::ImmutableField);
         let retry_at = after(now, backoff(Duration::from_millis(250), failures, if needs_a_person { 30 } else { 5 }));
-        self.failure = Some(Failure { fingerprint, problem, retry_at, failures: failures.saturating_add(1) });
+        self.failure = Some(Box::new(Failure { fingerprint, problem, retry_at, failures: failures.saturating_add(1) }));
     }
 }
 

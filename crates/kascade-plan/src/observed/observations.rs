@@ -62,7 +62,7 @@ pub(crate) struct ClusterObservations {
     /// When the member itself, and not a watch's cache, last answered about a copy.
     pub answered_at: Option<Timestamp>,
     /// Boxed, because a map takes room for eleven values at a time and most resources have few.
-    objects: BTreeMap<ObjectKey, Box<Observation>>,
+    objects: BTreeMap<Box<ObjectKey>, Box<Observation>>,
     /// The few objects for which it matters that another settles. Telling all of them would cost the square of their number.
     concerned: BTreeSet<ObjectKey>,
 }
@@ -88,7 +88,7 @@ impl ClusterObservations {
 
     /// Changes what is known of one object. If it turns out to be a new one, the listings of data are told.
     fn update(&mut self, key: &ObjectKey, change: impl FnOnce(&mut Observation)) {
-        let observation = self.objects.entry(key.clone()).or_default();
+        let observation = self.objects.entry(key.clone().into()).or_default();
         let before = observation.last.clone();
         change(observation);
         if observation.heeds_neighbours() {
@@ -142,7 +142,7 @@ impl Observations {
 
     pub fn sent(&mut self, dispatch: &Dispatch, now: Timestamp) {
         let cluster = self.clusters.entry(dispatch.cluster_id.clone()).or_default();
-        cluster.objects.entry(dispatch.key.clone()).or_default().sent(&dispatch.request, now);
+        cluster.objects.entry(dispatch.key.clone().into()).or_default().sent(&dispatch.request, now);
     }
 
     pub fn replied(&mut self, dispatch: &Dispatch, reply: Reply, rules: &Rules, now: Timestamp) {
@@ -186,7 +186,7 @@ impl Observations {
         for (cluster_id, keys) in std::mem::take(&mut self.newly_recorded) {
             let cluster = self.clusters.entry(cluster_id).or_default();
             for key in keys {
-                let written = &mut cluster.objects.entry(key).or_default().written;
+                let written = &mut cluster.objects.entry(key.into()).or_default().written;
                 if *written != Written::Maybe {
                     *written = Written::NeverBy(uid.clone());
                 }
@@ -222,6 +222,7 @@ impl Observations {
             let listed: BTreeSet<_> = records.iter().flat_map(|(.., entries)| *entries).map(|it| &it.key).collect();
             let is_removing = is_deleted || records.iter().any(|(_, record, _)| record.removal().is_some());
             cluster.objects.retain(|key, observation| {
+                let key = key.as_ref();
                 // A listing of data has a key without a kind. It has a name if it was made for that StatefulSet.
                 let is_needed_listing = || match key.name.as_str() {
                     "" => is_removing,

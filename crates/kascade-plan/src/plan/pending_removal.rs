@@ -96,9 +96,9 @@ pub(super) fn owed(
         depends_on: resource.spec.depends_on.clone(),
         hooks: (!hooks.is_empty())
             .then(|| OwedHooks { manifests: hooks::store(&hooks), timeout: resource.spec.health.timeout }),
-        hold: cluster.hold.clone().filter(|_| !orphans),
+        hold: cluster.hold.as_deref().cloned().filter(|_| !orphans),
         record: Record {
-            phase: Phase::Removing(removal),
+            phase: Phase::Removing(Box::new(removal)),
             revision,
             creating,
             dependents,
@@ -207,7 +207,7 @@ fn status_of(pending_removal: &PendingRemoval) -> ClusterStatus {
     let spec = &pending_removal.spec;
     let mut status = pending_removal.status.clone().unwrap_or_else(|| ClusterStatus {
         name: spec.cluster.clone(),
-        hold: spec.hold.clone(),
+        hold: spec.hold.clone().map(Box::new),
         verdicts: spec.hold.iter().flat_map(verdicts::inherited).collect(),
         record: spec.record.clone(),
         ..ClusterStatus::default()
@@ -216,7 +216,7 @@ fn status_of(pending_removal: &PendingRemoval) -> ClusterStatus {
     let mut removal =
         status.record.removal().cloned().unwrap_or(Removal::new(Scope::All, Trigger::Delete, Timestamp::UNIX_EPOCH));
     (removal.scope, removal.trigger) = (Scope::All, Trigger::Delete);
-    status.record.phase = Phase::Removing(removal);
+    status.record.phase = Phase::Removing(Box::new(removal));
     if spec.action == Action::Orphan {
         transitions::orphan_all(&mut status);
     }

@@ -84,7 +84,7 @@ pub(super) fn approvals(
         return approved;
     }
     let (hold, wait) = verdicts::hold_and_wait(status, judgement, &target.marks.owner_uid);
-    let approved_id = |gates: Option<Hold>| gates.map(|it| it.id).filter(|id| target.meta.approvals.contains(id));
+    let approved_id = |gates: Option<Box<Hold>>| gates.map(|it| it.id).filter(|id| target.meta.approvals.contains(id));
     let (hold_id, wait_id) = (approved_id(hold.filter(|hold| !hold.is_only_a_halt())), approved_id(wait));
     let holds = judgement.holds().filter(|it| hold_id.is_some() && !it.findings.is_empty());
     let waits =

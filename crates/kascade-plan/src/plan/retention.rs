@@ -87,7 +87,7 @@ pub(super) fn decide(retention: Retention, cx: &Context, work: &mut Work) -> Opt
             show(&mut status, retention, stage);
             if let Some((state, Problem { reason, message })) = send(next, retention, member, &status, cx, work) {
                 status.show(state, reason, one_line(&format!("{}: {message}", retention.volume.key()), 800));
-                status.hold = (reason == Reason::Halted).then(|| gates(reason, String::new()));
+                status.hold = (reason == Reason::Halted).then(|| Box::new(gates(reason, String::new())));
             } else if stage == Stage::Checking && pending.status.is_some() {
                 // A restart must not rewrite every status just to say that it is reading.
                 return None;
@@ -129,7 +129,7 @@ fn show(status: &mut ClusterStatus, retention: Retention, stage: Stage) {
         _ => format!("the volume {name} is retained {until}"),
     };
     status.show(State::Retained, Reason::Retained, &message);
-    status.wait = Some(gates(Reason::Retained, retention.approval_id()));
+    status.wait = Some(Box::new(gates(Reason::Retained, retention.approval_id())));
     status.verdicts = vec![GateVerdict { reason: Reason::Retained.to_string(), holds: false, message }];
 }
 

@@ -173,7 +173,8 @@ pub(super) fn unjoin(cluster: &mut ClusterStatus, resource: &Resource, now: Time
             let has_successor = cluster.applied_generation == Some(resource.status.observed_generation);
             transitions::leave(cluster, Scope::ORPHAN_ALL, Trigger::Unjoin, now);
             if has_successor {
-                cluster.record.phase = Phase::Removing(Removal { scope: Scope::Orphan { except: dropped }, ..removal });
+                cluster.record.phase =
+                    Phase::Removing(Box::new(Removal { scope: Scope::Orphan { except: dropped }, ..removal }));
             }
         }
         Some(_) => {

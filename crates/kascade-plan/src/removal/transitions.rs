@@ -18,7 +18,7 @@ pub(crate) const REMOVING: &str = "removing the copies";
 
 /// All copies are to go. It takes the place of any earlier removal, whose approvals do not cover it.
 pub(crate) fn leave(cluster: &mut ClusterStatus, scope: Scope, trigger: Trigger, now: Timestamp) {
-    cluster.record.phase = Phase::Removing(Removal::new(scope, trigger, to_the_millisecond(now)));
+    cluster.record.phase = Phase::Removing(Box::new(Removal::new(scope, trigger, to_the_millisecond(now))));
     (cluster.applied_generation, cluster.record.healthy_generation, cluster.record.awaited) = (None, None, None);
     (cluster.health, cluster.unhealthy) = Default::default();
     cluster.record.stage = StageStep::NotStarted;
@@ -37,10 +37,11 @@ pub(crate) fn prune(
     let (record, now) = (&mut cluster.record, to_the_millisecond(now));
     // An open removal keeps its window open, or waiting would lift the brake.
     let is_over = |window: &Window| record.removal().is_none() && now > after(window.since, rules.brake_window);
-    if record.window.as_ref().is_none_or(is_over) {
+    if record.window.as_deref().is_none_or(is_over) {
         let wanted = inventory.iter().filter(|entry| !entry.dropped && entry.batch <= record.batch);
         let batch = inventory::newest_batch(wanted.clone().copied());
-        record.window = Some(Window { since: now, batch, copies: wanted.count(), replaced: Default::default() });
+        record.window =
+            Some(Box::new(Window { since: now, batch, copies: wanted.count(), replaced: Default::default() }));
     }
     match record.removal_mut() {
         // Always later than before, so that what was approved for less does not cover it.
@@ -48,7 +49,7 @@ pub(crate) fn prune(
             (removal.trigger, removal.since) = (trigger, now.max(after(removal.since, MILLISECOND)));
             removal.last_step.clear();
         }
-        None => record.phase = Phase::Removing(Removal::new(Scope::DROPPED, trigger, now)),
+        None => record.phase = Phase::Removing(Box::new(Removal::new(Scope::DROPPED, trigger, now))),
     }
     cluster.verdicts.clear();
 }

@@ -88,12 +88,12 @@ fn remember(
     if !record.healthy.is_empty() {
         let of_jobs = record.jobs.values().map(|hash| version_of(hash));
         let in_use: BTreeSet<_> = versions().map(|(version, ..)| version).chain(of_jobs).collect();
-        record.healthy.retain(|version| in_use.contains(version.as_str()));
+        record.healthy.retain(|version| in_use.contains(&**version));
     }
     let is_judged = |copy: &CopyPlan| copy.current().is_some_and(|object| object.health.is_some());
     let healthy = versions()
         .filter(|(_, copy, health)| is_judged(copy) && health.as_ref().is_some_and(|it| it.health == Health::Healthy));
-    record.healthy.extend(healthy.map(|(version, ..)| version.to_owned()));
+    record.healthy.extend(healthy.map(|(version, ..)| version.into()));
 
     if wanted.iter().all(|(copy, _)| copy.has_been_healthy()) {
         record.healthy_generation = Some(generation);

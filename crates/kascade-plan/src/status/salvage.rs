@@ -60,7 +60,8 @@ fn read_cluster(stored: &Value, place: &str, lost: &mut Vec<String>) -> Option<C
         }
     }
     if is_doubtful {
-        record.phase = Phase::Removing(Removal::new(Scope::ORPHAN_ALL, Trigger::Delete, Timestamp::UNIX_EPOCH));
+        record.phase =
+            Phase::Removing(Box::new(Removal::new(Scope::ORPHAN_ALL, Trigger::Delete, Timestamp::UNIX_EPOCH)));
         record.batch = u32::MAX;
     }
     let cluster = readable(&stored, json!({"name": stored["name"]}), place, lost)?;

@@ -39,7 +39,7 @@ pub(crate) fn hold_and_wait(
     status: &ClusterStatus,
     judgement: &Judgement,
     owner_uid: &String,
-) -> (Option<Hold>, Option<Hold>) {
+) -> (Option<Box<Hold>>, Option<Box<Hold>>) {
     let of = |objections: Vec<&Objection>| {
         let mut reasons: Vec<String> = Vec::new();
         for reason in objections.iter().map(|objection| objection.reason.to_string()) {
@@ -49,7 +49,7 @@ pub(crate) fn hold_and_wait(
         let removal = status.record.removal().map(|removal| removal.finding(Reason::Removing));
         let whose = [owner_uid].into_iter().chain(&status.cluster_id).chain(&removal);
         let id = digest(whose.chain(objections.iter().flat_map(|objection| &objection.findings)), 10);
-        Some(Hold { reason, reasons, id })
+        Some(Box::new(Hold { reason, reasons, id }))
     };
     (of(judgement.holds().collect()), of(judgement.waits().collect()))
 }

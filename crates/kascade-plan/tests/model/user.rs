@@ -110,7 +110,9 @@ impl World {
 
     /// A hold that the host shows and nobody has approved, with its resource and any PendingRemoval that carries it.
     pub fn open_hold(&self, name: Name, cluster: Cluster) -> Option<(Uid, Option<String>, Hold)> {
-        let open = |hold: &Option<Hold>, meta: &Meta| hold.clone().filter(|it| !meta.approvals.contains(&it.id));
+        let open = |hold: &Option<Box<Hold>>, meta: &Meta| {
+            hold.as_deref().cloned().filter(|it| !meta.approvals.contains(&it.id))
+        };
         let stored = self.host.resources[name].as_ref().filter(|it| !it.resource.is_done());
         let of_resource = stored
             .and_then(|it| Some((it.uid, None, open(&it.resource.record_of(cluster.id())?.hold, &it.resource.meta)?)));
@@ -124,7 +126,7 @@ impl World {
 
     fn open_wait(&self, cluster: Cluster) -> Option<(Uid, Hold)> {
         let stored = self.host.resources[Name::Shop].as_ref().filter(|it| !it.resource.is_done())?;
-        Some((stored.uid, stored.resource.record_of(cluster.id())?.wait.clone()?))
+        Some((stored.uid, *stored.resource.record_of(cluster.id())?.wait.clone()?))
     }
 
     pub fn act(&mut self, act: Act) {

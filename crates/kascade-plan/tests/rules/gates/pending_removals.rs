@@ -40,7 +40,8 @@ fn a_hold_passes_to_the_pending_removal_with_its_id() {
         assert_eq!(fixture.run_for(300), NOTHING, "{reason}");
         much_later(&mut fixture);
         assert_eq!(fixture.finish(), NOTHING, "{reason}");
-        assert_eq!((&status(&mut fixture).hold, &fixture.pending_removal().spec.hold), (&hold, &hold), "{reason}");
+        assert_eq!(status(&mut fixture).hold, hold, "{reason}");
+        assert_eq!(fixture.pending_removal().spec.hold.as_ref(), hold.as_deref(), "{reason}");
 
         let mut orphaned = fixture.clone();
         orphaned.pending_removal().spec.action = Action::Orphan;
