@@ -130,7 +130,7 @@ impl Host {
         method: Method,
         path: &str,
         accept: &str,
-        body: Option<(&str, Value)>,
+        body: Option<(&str, String)>,
     ) -> Result<String, HostError> {
         if method != Method::GET && !self.leadership.holds() {
             return Err(HostError::Deposed);
@@ -139,9 +139,7 @@ impl Host {
         // For the check before each attempt.
         let request = request.extension(self.leadership.clone());
         let request = match body {
-            Some((content_type, body)) => {
-                request.header(header::CONTENT_TYPE, content_type).body(body.to_string().into_bytes())
-            }
+            Some((content_type, body)) => request.header(header::CONTENT_TYPE, content_type).body(body.into_bytes()),
             None => request.body(Vec::new()),
         };
         let answer = self.clients.calls.request_text(request.map_err(kube::Error::HttpError)?);
@@ -155,7 +153,7 @@ impl Host {
         method: Method,
         path: &str,
         accept: &str,
-        body: Option<(&str, Value)>,
+        body: Option<(&str, String)>,
     ) -> Result<Stored, HostError> {
         serde_json::from_str(&self.call(method, path, accept, body).await?).map_err(|_| HostError::Undecodable)
     }
@@ -185,19 +183,19 @@ impl Host {
     }
 
     pub async fn create(&self, collection: &str, object: Value) -> Result<Stored, HostError> {
-        self.exchange(Method::POST, collection, WHOLE, Some((WHOLE, object))).await
+        self.exchange(Method::POST, collection, WHOLE, Some((WHOLE, object.to_string()))).await
     }
 
     /// Only metadata comes back: the guard on the version means that the rest is as the caller has it.
     pub async fn merge(&self, path: &str, meta: &Meta, mut patch: Value) -> Result<ObjectMeta, HostError> {
         patch["metadata"]["uid"] = meta.uid.as_str().into();
         patch["metadata"]["resourceVersion"] = meta.resource_version.as_str().into();
-        Ok(self.exchange(Method::PATCH, path, METADATA, Some((MERGE_PATCH, patch))).await?.metadata)
+        Ok(self.exchange(Method::PATCH, path, METADATA, Some((MERGE_PATCH, patch.to_string()))).await?.metadata)
     }
 
     /// A merge patch without a guard, for an object that only the leader writes.
     pub async fn overwrite(&self, path: &str, patch: Value) -> Result<(), HostError> {
-        self.call(Method::PATCH, path, METADATA, Some((MERGE_PATCH, patch))).await.map(drop)
+        self.call(Method::PATCH, path, METADATA, Some((MERGE_PATCH, patch.to_string()))).await.map(drop)
     }
 
     /// All other finalizers stay as they are, `orphan` too.
@@ -216,11 +214,19 @@ impl Host {
         meta: &Meta,
         status: &impl serde::Serialize,
     ) -> Result<ObjectMeta, HostError> {
-        let patch = json!([
-            {"op": "replace", "path": "/metadata/uid", "value": meta.uid},
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": meta.resource_version},
-            {"op": "add", "path": "/status", "value": status},
-        ]);
+        // Not built as a tree, which for hundreds of clusters would take megabytes for each write.
+        #[derive(serde::Serialize)]
+        struct Operation<T> {
+            op: &'static str,
+            path: &'static str,
+            value: T,
+        }
+        let patch = (
+            Operation { op: "replace", path: "/metadata/uid", value: &meta.uid },
+            Operation { op: "replace", path: "/metadata/resourceVersion", value: &meta.resource_version },
+            Operation { op: "add", path: "/status", value: status },
+        );
+        let patch = serde_json::to_string(&patch).map_err(kube::Error::SerdeError)?;
         let body = Some(("application/json-patch+json", patch));
         // An outdated CRD would otherwise drop part of the record without a word.
         let path = format!("{path}/status?fieldValidation=Strict");
@@ -230,10 +236,12 @@ impl Host {
     pub async fn delete(&self, path: &str, meta: &Meta) -> Result<(), HostError> {
         let preconditions = json!({"uid": meta.uid, "resourceVersion": meta.resource_version});
         let options = json!({"propagationPolicy": "Background", "preconditions": preconditions});
-        self.call(Method::DELETE, path, METADATA, Some((WHOLE, options))).await.map(drop)
+        self.call(Method::DELETE, path, METADATA, Some((WHOLE, options.to_string()))).await.map(drop)
     }
 
     pub async fn dry_run(&self, path: &str, patch: Value) -> Result<(), HostError> {
-        self.call(Method::PATCH, &format!("{path}?dryRun=All"), METADATA, Some((MERGE_PATCH, patch))).await.map(drop)
+        self.call(Method::PATCH, &format!("{path}?dryRun=All"), METADATA, Some((MERGE_PATCH, patch.to_string())))
+            .await
+            .map(drop)
     }
 }

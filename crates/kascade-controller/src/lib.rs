@@ -108,6 +108,7 @@ type Readiness = watch::Sender<Result<(), String>>;
 
 /// Runs until `stop`, or until leadership is lost or the CRDs become those of another release.
 pub async fn run(host: kube::Config, settings: Settings, stop: CancellationToken) -> Result<(), Error> {
+    blocking::share_one_heap();
     let exporter = Arc::<Exporter>::default();
     let clients = Clients::new(host, &exporter.host_traffic).map_err(|error| Error::Client(Box::new(error)))?;
     let ready = Readiness::new(Err("starting".into()));

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use crate::{
-    SharedRead,
+    SHARDS, SharedRead,
     failure::Failure,
     session::{JSON, METADATA, Session, decode},
     throttle::Priority,
@@ -89,11 +89,16 @@ pub(crate) struct Gap {
     pub problem: Problem,
 }
 
-#[derive(Default)]
 pub(crate) struct Discovery {
     /// By group, and under `None` for all groups.
     reads: DashMap<Option<String>, Arc<SharedRead<Arc<Catalogue>>>>,
     known: DashMap<String, Arc<Catalogue>>,
+}
+
+impl Default for Discovery {
+    fn default() -> Self {
+        Self { reads: DashMap::with_shard_amount(SHARDS), known: DashMap::with_shard_amount(SHARDS) }
+    }
 }
 
 // These have no defaults: an answer that is not discovery must not pass for one that lists nothing.
@@ -191,7 +196,7 @@ impl Session {
         shared.since(since, read).await
     }
 
-    async fn read_catalogue(&self, only: Option<&str>) -> Catalogue {
+    pub async fn read_catalogue(&self, only: Option<&str>) -> Catalogue {
         let mut catalogue = Catalogue::default();
         let mut gap = |group: Option<&str>, of: &str, failure: Failure| {
             let Problem { reason, message } = failure.problem();

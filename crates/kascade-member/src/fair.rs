@@ -1,6 +1,12 @@
 //! Limits that namespaces share in turn, so that one with thousands of callers delays another by only one of them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
 
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -11,11 +17,25 @@ pub(crate) struct Queues {
     by_namespace: Mutex<HashMap<String, Queue>>,
     /// How many of one namespace can be at the front together.
     width: usize,
+    budget: Option<&'static Budget>,
+}
+
+/// Places at the front that several [`Queues`] divide evenly among their queues. No queue can use up another's part.
+#[derive(Debug)]
+pub(crate) struct Budget {
+    places: usize,
+    queues: AtomicUsize,
+}
+
+impl Budget {
+    pub const fn new(places: usize) -> Self {
+        Self { places, queues: AtomicUsize::new(0) }
+    }
 }
 
 impl Default for Queues {
     fn default() -> Self {
-        Self::with_width(1)
+        Self { by_namespace: Mutex::default(), width: 1, budget: None }
     }
 }
 
@@ -33,21 +53,31 @@ pub(crate) struct Place<'a> {
 }
 
 impl Queues {
-    pub fn with_width(width: usize) -> Self {
-        Self { by_namespace: Mutex::default(), width }
+    /// The front of each queue is as wide as its part of the `budget`, and at most `width`.
+    pub fn sharing(budget: &'static Budget, width: usize) -> Self {
+        Self { by_namespace: Mutex::default(), width, budget: Some(budget) }
     }
 
     pub async fn reach_front<'a>(&'a self, namespace: &'a str) -> Place<'a> {
         let front = {
             let mut queues = self.by_namespace.lock();
-            let new = || Queue { front: Arc::new(Semaphore::new(self.width)), length: 0 };
-            let queue = queues.entry(namespace.into()).or_insert_with(new);
+            let queue = queues.entry(namespace.into()).or_insert_with(|| {
+                self.budget.inspect(|budget| _ = budget.queues.fetch_add(1, Relaxed));
+                Queue { front: Arc::new(Semaphore::new(self.width)), length: 0 }
+            });
             queue.length += 1;
             queue.front.clone()
         };
         let mut place = Place { queues: self, namespace, front: None };
-        place.front = front.acquire_owned().await.ok();
+        place.front = front.acquire_many_owned(self.permits_for_each()).await.ok();
         place
+    }
+
+    /// A front is narrowed by having each caller take more of it.
+    fn permits_for_each(&self) -> u32 {
+        let permits =
+            self.budget.map_or(1, |budget| (self.width * budget.queues.load(Relaxed)).div_ceil(budget.places));
+        permits.min(self.width).try_into().unwrap_or(1)
     }
 }
 
@@ -58,6 +88,7 @@ impl Drop for Place<'_> {
             queue.length -= 1;
             if queue.length == 0 {
                 queues.remove(self.namespace);
+                self.queues.budget.inspect(|budget| _ = budget.queues.fetch_sub(1, Relaxed));
             }
         }
     }
@@ -99,6 +130,17 @@ mod tests {
     use futures::{FutureExt, future::join_all};
 
     use super::*;
+
+    #[test]
+    fn a_budget_is_divided_among_the_queues_that_are_in_use() {
+        static BUDGET: Budget = Budget::new(8);
+        let members = [(); 10].map(|()| Queues::sharing(&BUDGET, 4));
+        let width_beside = |others: usize| {
+            let _busy = Vec::from_iter(members[1..=others].iter().map(|it| it.reach_front("shop").now_or_never()));
+            Vec::from_iter(std::iter::from_fn(|| members[0].reach_front("shop").now_or_never())).len()
+        };
+        assert_eq!([0, 1, 3, 9, 0].map(width_beside), [4, 4, 2, 1, 4]);
+    }
 
     #[tokio::test]
     async fn namespaces_take_turns_and_leave_nothing_behind() {

@@ -45,3 +45,6 @@ pub use rate::Rate;
 pub use raw_object::RawObject;
 pub use shared_read::SharedRead;
 pub use traffic::{Depth, Traffic};
+
+/// Of a map that each member has. The default goes by the machine's cores, and on a large node takes 32 kB for each map.
+const SHARDS: usize = 2;

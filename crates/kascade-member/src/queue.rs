@@ -13,7 +13,7 @@ use crate::{
     bodies::Bodies,
     discovery::Served,
     failure::Failure,
-    fair::Queues,
+    fair::{Budget, Queues},
     inspector::{CATALOGUE_LIFETIME, Inspector},
     reachability::{Offer, Reachability},
     session::{Session, ago, ended},
@@ -28,6 +28,8 @@ const BUSY: usize = 32;
 /// How many requests that place copies are prepared at a time, for one namespace. The others wait without their
 /// state. Reads are answered in batches, twice a second, so this is far above the concurrency.
 const PREPARED_AT_ONCE: usize = 256;
+/// The same for all members together, so that memory does not grow with a burst on hundreds of them.
+static PREPARED: Budget = Budget::new(16 * PREPARED_AT_ONCE);
 
 #[derive(Clone, Debug)]
 pub struct QueueSettings {
@@ -93,7 +95,7 @@ impl MemberQueue {
             watches,
             bodies,
             inspector,
-            placing: Queues::with_width(PREPARED_AT_ONCE),
+            placing: Queues::sharing(&PREPARED, PREPARED_AT_ONCE),
         }
     }
 
@@ -128,9 +130,7 @@ impl MemberQueue {
     pub async fn perform(&self, dispatch: &Dispatch, authority: &Authority) -> Reply {
         let _under_way = self.under_way.enter();
         let _deleting = dispatch.request.is_destructive().then(|| self.deleting.enter());
-        let places =
-            matches!(dispatch.request, Request::Read(Purpose::Find) | Request::Create(_) | Request::Update(..));
-        let _front = match places && !dispatch.request.starts_hook() {
+        let _front = match dispatch.request.is_placing() {
             true => Some(self.placing.reach_front(&dispatch.key.namespace).await),
             false => None,
         };

@@ -23,7 +23,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use crate::{
-    Notice, RawObject, Sink,
+    Notice, RawObject, SHARDS, Sink,
     discovery::Served,
     fetched::WHOLE_PAGE,
     list_and_watch,
@@ -82,7 +82,12 @@ pub(crate) struct Watches {
 
 impl Watches {
     pub fn new(federation: &str, sessions: Sessions, sink: Sink) -> Arc<Self> {
-        Arc::new(Self { all: DashMap::new(), selector: format!("{}={federation}", marks::FEDERATION), sessions, sink })
+        Arc::new(Self {
+            all: DashMap::with_shard_amount(SHARDS),
+            selector: format!("{}={federation}", marks::FEDERATION),
+            sessions,
+            sink,
+        })
     }
 
     /// The watch that covers a namespace: of the whole cluster, unless the member grants only some namespaces.

@@ -13,6 +13,9 @@ use std::{
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+/// An owner with many queues takes several slots in each, so that all such owners together hold about this many queues.
+const IN_ALL: usize = 2048;
+
 pub(crate) struct ConcurrencyLimit {
     slots: usize,
     queues: Mutex<HashMap<String, Queue>>,
@@ -42,12 +45,14 @@ impl Queue {
 /// Dropping it gives up the place in the queues, or the slots.
 pub(crate) struct Ticket {
     pub queues: BTreeSet<String>,
+    /// In the order of `queues`.
     slots: OnceLock<Vec<Arc<Slot>>>,
     wake: Arc<Notify>,
 }
 
 pub(crate) struct Slot {
     queue: String,
+    weight: usize,
     concurrency_limit: Arc<ConcurrencyLimit>,
 }
 
@@ -72,9 +77,10 @@ impl ConcurrencyLimit {
     }
 
     fn admit(self: &Arc<Self>, ticket: &Ticket, queues: &mut HashMap<String, Queue>) {
+        let weight = (self.slots * ticket.queues.len()).div_ceil(IN_ALL).min(self.slots);
         let take = |name: &String| {
-            queues.entry(name.clone()).or_default().taken += 1;
-            Arc::new(Slot { queue: name.clone(), concurrency_limit: self.clone() })
+            queues.entry(name.clone()).or_default().taken += weight;
+            Arc::new(Slot { queue: name.clone(), weight, concurrency_limit: self.clone() })
         };
         ticket.slots.get_or_init(|| ticket.queues.iter().map(take).collect());
     }
@@ -87,7 +93,8 @@ impl Ticket {
 
     /// It stays taken until the ticket and every such clone are dropped.
     pub fn slot(&self, queue: &str) -> Option<Arc<Slot>> {
-        self.slots.get()?.iter().find(|slot| slot.queue == queue).cloned()
+        let slots = self.slots.get()?;
+        slots.get(slots.binary_search_by(|slot| slot.queue.as_str().cmp(queue)).ok()?).cloned()
     }
 }
 
@@ -96,7 +103,7 @@ impl Drop for Slot {
         // Declared first and so dropped last: dropping a ticket frees its slots, which takes the lock.
         let mut admitted = Vec::new();
         let mut queues = self.concurrency_limit.queues.lock();
-        queues.entry(self.queue.clone()).and_modify(|queue| queue.taken -= 1);
+        queues.entry(self.queue.clone()).and_modify(|queue| queue.taken -= self.weight);
         while let Some(queue) = queues.get_mut(&self.queue).filter(|queue| queue.taken < self.concurrency_limit.slots)
             && let Some(next) = queue.pop()
         {
@@ -131,6 +138,16 @@ mod tests {
         drop(still_sending);
         assert_eq!([second.is_admitted(), third.is_admitted()], [true, false]);
         assert!(wake.notified().now_or_never().is_some());
+    }
+
+    #[test]
+    fn fewer_are_admitted_the_more_queues_each_has() {
+        let (concurrency_limit, wake) = (ConcurrencyLimit::new(64), Arc::new(Notify::new()));
+        let admitted = |queues: usize| {
+            let join = |_| concurrency_limit.join((0..queues).map(|it| it.to_string()).collect(), "shop", &wake);
+            Vec::from_iter((0..70).map(join)).iter().filter(|ticket| ticket.is_admitted()).count()
+        };
+        assert_eq!([3, 32, 512, 3000, 3].map(admitted), [64, 64, 4, 1, 64]);
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
 use jiff::Timestamp;
-use kascade_plan::{Counted, HostView, Input, Plan};
+use kascade_plan::{Counted, HostView, Input, Plan, Reply};
 use tokio_util::sync::CancellationToken;
 
 use super::{Owners, WatchEvents, task::Task};
@@ -81,6 +81,10 @@ impl Task {
         while let Some((dispatch, reply)) = self.requests.try_next() {
             self.handle(Input::Replied(&dispatch, reply));
         }
+        for dispatch in self.requests.take_withdrawn() {
+            self.handle(Input::Replied(&dispatch, Reply::NotSent));
+        }
+        self.requests.start_queued(&self.shared);
     }
 
     /// Not at every decision: the counter remembers only the latest few, and would count the others again.

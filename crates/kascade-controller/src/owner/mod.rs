@@ -66,6 +66,8 @@ pub(crate) struct Owners {
     resuming: Rate,
     /// By member. Without it, the live reads of a thousand owners would expire again and again while DELETEs queue.
     deleting: Arc<ConcurrencyLimit>,
+    /// By member, for resources that are placed on many.
+    placing: Arc<ConcurrencyLimit>,
     /// For the progress of deleted resources, which is seldom still worth writing after a wait.
     reporting: Arc<ConcurrencyLimit>,
 }
@@ -74,14 +76,15 @@ impl Owners {
     pub fn new(settings: &Settings) -> Self {
         let (concurrency, qps) = (settings.members.concurrency, settings.members.qps as usize);
         // Enough to keep a member busy, and no more than it is sent in a second.
-        let deleting = ConcurrencyLimit::new((4 * concurrency).min(if qps == 0 { usize::MAX } else { qps }));
+        let slots = (4 * concurrency).min(if qps == 0 { usize::MAX } else { qps });
         let (mailboxes, tasks, opened) = Default::default();
         Self {
             mailboxes,
             tasks,
             opened,
             resuming: Rate::new(RESUMED_PER_SECOND, RESUMED_AT_ONCE),
-            deleting,
+            deleting: ConcurrencyLimit::new(slots),
+            placing: ConcurrencyLimit::new(slots),
             reporting: ConcurrencyLimit::new(2),
         }
     }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 /// How long progress is gathered before it is written. A removal that takes less costs no write for it.
 pub(super) const PROGRESS_DELAY: Duration = Duration::from_secs(1);
+/// The same for a live resource under a high load, when its requests only wait in a queue.
+pub(super) const BULK_PROGRESS_DELAY: Duration = Duration::from_secs(8);
 /// Once a live resource has nothing under way its progress is written at once, but no more often than this.
 pub(super) const PROGRESS_SPACING: Duration = Duration::from_millis(250);
 /// How long a slot for reporting stays empty after each use while removals are going through in bulk.
@@ -27,7 +29,12 @@ pub(super) fn decision_spacing(copies: usize) -> Duration {
     (PER_COPY * weight.try_into().unwrap_or(u32::MAX)).min(LONGEST)
 }
 
-/// A status lists every manifest, so writing it at a fixed rate would also cost the square of the size.
-pub(super) fn progress_delay(copies: usize) -> Duration {
-    Duration::from_millis(copies.min(20_000) as u64).max(PROGRESS_DELAY)
+/// How long the answers of a resource's clusters are awaited together under a high load, when they come far apart.
+pub(super) fn answers_delay(clusters: usize) -> Duration {
+    Duration::from_millis(if clusters < 40 { 0 } else { clusters.min(1000) as u64 })
+}
+
+/// A status lists every manifest and cluster, so writing it at a fixed rate would also cost the square of the size.
+pub(super) fn progress_delay(copies: usize, clusters: usize) -> Duration {
+    Duration::from_millis(copies.max(20 * clusters).min(20_000) as u64).max(PROGRESS_DELAY)
 }

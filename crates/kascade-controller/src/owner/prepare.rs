@@ -6,10 +6,7 @@ use kascade_api::{Owner, Phase};
 use kascade_plan::{HostView, ReadState, Resource, Spec};
 
 use super::{Owners, task::Task};
-use crate::{
-    Shared,
-    blocking::{aside, on_reader_thread},
-};
+use crate::{Shared, blocking::aside};
 
 fn is_unread(resource: &Arc<Resource>) -> bool {
     resource.spec.read_state() == ReadState::Unread
@@ -36,15 +33,12 @@ impl Task {
         let Some(_turn) = shared.stop.run_until_cancelled(shared.specs.reading.acquire(&owner.namespace)).await else {
             return;
         };
-        let read = |spec: &Arc<Spec>| {
-            let (spec, owner, rules) = (spec.clone(), owner.clone(), shared.rules.clone());
-            on_reader_thread(move || Arc::new(spec.read_again(&owner, &rules)))
-        };
+        let read = |spec: &Spec| aside(true, || Arc::new(spec.read_again(owner, &shared.rules)));
 
         // Its keep marks count.
         let vanished = self.mailbox.mail.lock().vanished.iter().find(|it| is_unread(it)).cloned();
         if let Some(old) = vanished {
-            let new = Arc::new(Resource { spec: read(&old.spec).await, ..Resource::clone(&old) });
+            let new = Arc::new(Resource { spec: read(&old.spec), ..Resource::clone(&old) });
             let mut mail = self.mailbox.mail.lock();
             return mail.vanished.iter_mut().filter(|it| Arc::ptr_eq(it, &old)).for_each(|it| *it = new.clone());
         }
@@ -54,11 +48,10 @@ impl Task {
         let spec = match old.read_state() {
             ReadState::Read => old.clone(),
             ReadState::CrowdedOut(_) if !shared.specs.has_room_again(owner, old) => return,
-            ReadState::Unread | ReadState::CrowdedOut(_) => read(old).await,
+            ReadState::Unread | ReadState::CrowdedOut(_) => read(old),
         };
         if resource.is_live() {
-            let spec = spec.clone();
-            on_reader_thread(move || spec.render(&fleet)).await;
+            aside(true, || spec.render(&fleet));
         }
         // Freeing one that does not fit takes time too.
         aside(true, || self.admit(old, spec));

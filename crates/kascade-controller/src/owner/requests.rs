@@ -1,23 +1,72 @@
 //! An owner's requests to members. Each runs as a task of its own, so it goes on while the owner talks to the host.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use kascade_api::Reason;
+use kascade_api::{Owner, Reason};
 use kascade_member::{
     Authority,
     tasks::{Task, catch_panic},
 };
 use kascade_plan::{Dispatch, Problem, Reply, Request};
-use tokio::task::JoinSet;
+use tokio::{sync::Notify, task::JoinSet};
 use tracing::Instrument;
 
-use super::concurrency_limit::Slot;
+use super::concurrency_limit::{Slot, Ticket};
 use crate::Shared;
 
+/// Placing on this many clusters at once waits for a turn. A hundred resources that all began together on 500 clusters
+/// would take twice the memory, and none would be ready until the end.
+const MANY_CLUSTERS: usize = 20;
+
 #[derive(Default)]
-pub(super) struct Requests(JoinSet<(Dispatch, Reply)>);
+pub(super) struct Requests {
+    running: JoinSet<(Dispatch, Reply)>,
+    queued: Vec<Queued>,
+}
+
+struct Queued {
+    ticket: Arc<Ticket>,
+    dispatches: Vec<Dispatch>,
+    authority: Authority,
+}
 
 impl Requests {
+    /// If they have to wait, `wake` is notified when [`Requests::start_queued`] can start them.
+    pub fn place(
+        &mut self,
+        shared: &Arc<Shared>,
+        owner: &Owner,
+        dispatches: Vec<Dispatch>,
+        authority: Authority,
+        wake: &Arc<Notify>,
+    ) {
+        let clusters = BTreeSet::from_iter(dispatches.iter().map(|it| it.cluster.clone()));
+        if clusters.len() < MANY_CLUSTERS {
+            return dispatches.into_iter().for_each(|it| self.start(shared, it, authority.clone(), None));
+        }
+        let ticket = shared.owners.placing.join(clusters, &owner.namespace, wake);
+        self.queued.push(Queued { ticket, dispatches, authority });
+        self.start_queued(shared);
+    }
+
+    pub fn start_queued(&mut self, shared: &Arc<Shared>) {
+        for Queued { ticket, dispatches, authority } in self.take_queued(|it| it.ticket.is_admitted()) {
+            for dispatch in dispatches {
+                let slot = ticket.slot(&dispatch.cluster);
+                self.start(shared, dispatch, authority.clone(), slot);
+            }
+        }
+    }
+
+    /// These will not be sent, so an edit or a delete need not wait for their turn.
+    pub fn take_withdrawn(&mut self) -> impl Iterator<Item = Dispatch> + use<> {
+        self.take_queued(|it| it.authority.withdrawn.is_cancelled()).into_iter().flat_map(|it| it.dispatches)
+    }
+
+    fn take_queued(&mut self, is_due: impl Fn(&Queued) -> bool) -> Vec<Queued> {
+        self.queued.extract_if(.., |it| is_due(it)).collect()
+    }
+
     pub fn start(&mut self, shared: &Arc<Shared>, dispatch: Dispatch, authority: Authority, slot: Option<Arc<Slot>>) {
         let queue = shared.queues.get(&dispatch.cluster).map(|queue| queue.clone());
         let load = shared.load.clone();
@@ -38,19 +87,19 @@ impl Requests {
             log(&dispatch, &reply);
             (dispatch, reply)
         };
-        self.0.spawn(perform.in_current_span());
+        self.running.spawn(perform.in_current_span());
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.running.is_empty() && self.queued.is_empty()
     }
 
     pub fn try_next(&mut self) -> Option<(Dispatch, Reply)> {
-        self.0.try_join_next()?.ok()
+        self.running.try_join_next()?.ok()
     }
 
     pub async fn next(&mut self) -> Option<(Dispatch, Reply)> {
-        self.0.join_next().await?.ok()
+        self.running.join_next().await?.ok()
     }
 }
 

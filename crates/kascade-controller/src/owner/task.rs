@@ -21,7 +21,8 @@ use super::{
     Mailbox,
     concurrency_limit::Ticket,
     pacing::{
-        BULK_SPACING, LONGEST_SILENCE, MANY_BYTES, MANY_COPIES, PROGRESS_SPACING, decision_spacing, progress_delay,
+        BULK_PROGRESS_DELAY, BULK_SPACING, LONGEST_SILENCE, MANY_BYTES, MANY_COPIES, PROGRESS_SPACING, answers_delay,
+        decision_spacing, progress_delay,
     },
     requests::Requests,
     secrets::Secrets,
@@ -203,12 +204,14 @@ impl Task {
             matches!(request, Request::Delete(..) | Request::FinishDelete(_)) || request.starts_hook()
         };
         let used_ticket = delete_ticket.take_if(|_| dispatches.iter().any(|it| is_delete(&it.request)));
-        for dispatch in dispatches {
+        let (placing, others): (Vec<_>, Vec<_>) = dispatches.into_iter().partition(|it| it.request.is_placing());
+        for dispatch in others {
             let slot =
                 used_ticket.as_ref().filter(|_| is_delete(&dispatch.request)).and_then(|it| it.slot(&dispatch.cluster));
             self.requests.start(&self.shared, dispatch, authority.clone(), slot);
         }
         drop(used_ticket);
+        self.requests.place(&self.shared, &self.owner, placing, authority, &self.mailbox.wake);
 
         let report_at = self.report_at(!reports.is_empty(), host_reads.is_empty());
         let wake_at = wake_at.map(|at| Instant::now() + time_until(at));
@@ -257,10 +260,18 @@ impl Task {
         self.view.resource.as_ref().is_some_and(|it| it.is_live())
     }
 
+    fn clusters(&self) -> usize {
+        self.view.resource.as_ref().map_or(0, |it| it.status.clusters.len())
+    }
+
     fn report_at(&mut self, has_progress: bool, needs_no_answer: bool) -> Option<Instant> {
         self.unreported_since = has_progress.then(|| self.unreported_since.unwrap_or_else(Instant::now));
-        let is_at_rest = needs_no_answer && self.requests.is_empty() && self.is_live();
-        let delay = if is_at_rest { Duration::ZERO } else { progress_delay(self.copies) };
+        let usual = progress_delay(self.copies, self.clusters());
+        let delay = match self.is_live() {
+            true if needs_no_answer && self.requests.is_empty() => Duration::ZERO,
+            true if self.shared.load.is_high() => usual.max(BULK_PROGRESS_DELAY),
+            _ => usual,
+        };
         self.unreported_since.map(|since| (since + delay).max(self.report_from))
     }
 
@@ -298,6 +309,20 @@ impl Task {
             () = tokio::time::sleep_until(until.unwrap_or_else(Instant::now)), if until.is_some() => {}
             () = self.shared.stop.cancelled() => {}
         }
+        if self.steady.is_none() && self.shared.load.is_high() {
+            Box::pin(self.await_other_answers()).await;
+        }
         self.shared.load.next_batch().await;
+    }
+
+    /// News from the host ends the wait, so that an edit or a delete is not put off.
+    async fn await_other_answers(&mut self) {
+        let (until, withdrawn) = (Instant::now() + answers_delay(self.clusters()), self.withdrawn.clone());
+        while Instant::now() < until
+            && let Ok(Some(Some((dispatch, reply)))) =
+                tokio::time::timeout_at(until, withdrawn.run_until_cancelled(self.requests.next())).await
+        {
+            self.handle(Input::Replied(&dispatch, reply));
+        }
     }
 }

@@ -47,7 +47,8 @@ impl Session {
 
     /// Every object with this federation's label, among the kinds that may be listed in all namespaces.
     pub async fn marked(&self, federation: &str) -> Result<Marked, Failure> {
-        let catalogue = self.catalogue(None, Instant::now()).await;
+        // Not kept: every member is scanned, and few will need the whole of it again soon.
+        let catalogue = self.read_catalogue(None).await;
         let query = &format!("&labelSelector={}", escape(&format!("{}={federation}", marks::FEDERATION)));
         let gap = catalogue.gaps.iter().map(|gap| &gap.problem).find(|problem| problem.reason != Reason::Forbidden);
         let mut marked = Marked { objects: Vec::new(), gap: gap.cloned() };

@@ -54,7 +54,10 @@ impl Exchanger {
     pub fn new(config: &Config, login: Login, writes: Writes, breaks: Breaks) -> Result<Self, BoxError> {
         let mut anonymous = config.clone();
         let certificate = certificate::of_user(&std::mem::take(&mut anonymous.auth_info))?;
-        let tls = anonymous.rustls_client_config()?;
+        let mut tls = anonymous.rustls_client_config()?;
+        // A resumed session would go on with the client certificate that it began with, and the cache of sessions would
+        // take 15 kB for each member.
+        tls.resumption = Resumption::disabled();
         let connector = Connector::new(proxy::connector(config, &tls)?.map_request(move |address: Uri| {
             breaks.fetch_add(1, Relaxed);
             address
@@ -107,8 +110,6 @@ impl Connections {
         let mut tls = self.tls.clone();
         if let Some(certificate) = certificate {
             tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(certificate));
-            // A resumed session would go on with the certificate that it began with.
-            tls.resumption = Resumption::disabled();
         }
         let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
         if let Some(name) = self.server_name.clone() {

@@ -133,6 +133,11 @@ impl Request {
         matches!(self, Self::Create(apply) if apply.manifest.hook().is_some())
     }
 
+    /// Whether it looks for a copy that is wanted, or writes one.
+    pub fn is_placing(&self) -> bool {
+        matches!(self, Self::Read(Purpose::Find) | Self::Create(_) | Self::Update(..)) && !self.starts_hook()
+    }
+
     /// Whether it deletes a copy or a volume, takes a copy in order to, or starts a hook.
     pub fn is_destructive(&self) -> bool {
         match self {

@@ -1,6 +1,7 @@
 //! No tenant, kind, task or object stops the rest.
 
 mod costly_specs;
+mod many_members;
 mod queues;
 mod tasks;
 mod undecodable;
