@@ -38,6 +38,19 @@ fn ready_names_each_cause_precisely_and_returns_when_it_is_mended() {
 }
 
 #[test]
+fn a_member_that_answers_again_gets_work_while_a_write_to_a_member_cluster_hangs() {
+    let t = Test::setup().members(&["a"]).setting("members.probe_interval", "500ms").start();
+    let hanging = t.host.proxy.inject(patches().of(MEMBER_CLUSTER), Fault::Hang);
+    t.a.proxy.refuse();
+    hanging.wait_hit();
+    t.a.proxy.thaw();
+
+    t.federate("shop", json!({"manifests": [config_map("settings")]}));
+    t.a.object(CONFIG_MAP, "settings").wait_exists();
+    assert!(!t.controller.log().contains("cannot update the MemberCluster"), "it has waited for the write to fail");
+}
+
+#[test]
 fn of_two_joins_of_one_cluster_the_later_is_refused_and_gets_no_work() {
     let t = Test::setup().members(&["a"]).start();
     let again = t.join_as("again", &t.a.proxy.access(&t.a.token).kubeconfig().to_string());

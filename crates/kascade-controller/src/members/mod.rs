@@ -8,12 +8,13 @@ mod strays;
 
 use std::{
     collections::BTreeMap,
+    pin::pin,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
 use jiff::Timestamp;
-use kascade_api::{MemberCluster, marks};
+use kascade_api::{MemberCluster, MemberClusterStatus, marks};
 use kascade_member::QueueSettings;
 use kascade_plan::{
     Fleet, Member, Meta, Reachability,
@@ -21,6 +22,7 @@ use kascade_plan::{
     token,
 };
 use kube::ResourceExt;
+use tokio::time::Instant;
 
 use self::link::Link;
 use crate::{
@@ -35,6 +37,15 @@ const TICK: Duration = Duration::from_millis(200);
 
 /// A round goes through every member and can wake every resource, so a large fleet gathers its changes for longer.
 const SPACING_PER_MEMBER: Duration = Duration::from_micros(200);
+
+/// While it writes. Hundreds of writes to a busy host take minutes, and owners must hear of a halt or a recovery sooner.
+const PUBLISH_INTERVAL: Duration = Duration::from_secs(1);
+
+/// A write to a MemberCluster.
+enum Change {
+    Finalizer { present: bool },
+    Status(Box<MemberClusterStatus>),
+}
 
 pub(crate) struct Members {
     shared: Arc<Shared>,
@@ -61,7 +72,7 @@ impl Members {
             let mut pause = fleet.members.values().any(is_awaited).then_some(TICK);
             let mut has_failed =
                 caught_up.inspect_err(|it| tracing::warn!("cannot list the MemberClusters: {it}")).is_err();
-            has_failed |= !self.write_all(&fleet).await;
+            has_failed |= !self.write_all().await;
             if has_failed {
                 pause = Some(pace.next())
             } else {
@@ -131,21 +142,29 @@ impl Members {
         fleet
     }
 
-    /// Returns whether nothing failed.
-    async fn write_all(&self, fleet: &Fleet) -> bool {
-        let read_roster = || Roster::of(&self.shared.cache.clusters.range(..));
+    /// Makes at most one write for each member, and returns whether nothing failed. Whatever changes the cache has the
+    /// loop go round again.
+    async fn write_all(&mut self) -> bool {
+        let shared = self.shared.clone();
+        let read_roster = || Roster::of(&shared.cache.clusters.range(..));
         let (mut roster, mut is_complete) = (read_roster(), true);
-        for member in fleet.members.values() {
-            match self.write(member, &roster).await {
-                Ok(false) => continue,
-                Ok(true) => {}
-                Err(error) => {
-                    tracing::warn!(cluster = member.name, "cannot update the MemberCluster: {error}");
-                    is_complete = false;
-                    // A silent host would keep the fleet from being published for one deadline per member.
-                    if matches!(error, HostError::NoAnswer(_)) {
-                        break;
-                    }
+        let mut publish_at = Instant::now() + PUBLISH_INTERVAL;
+        for name in Vec::from_iter(self.links.keys().cloned()) {
+            let Some((cluster, change)) = self.due_change(&name, &roster) else { continue };
+            let mut writing = pin!(write(&shared, cluster, change));
+            let result = loop {
+                if let Ok(result) = tokio::time::timeout_at(publish_at, &mut writing).await {
+                    break result;
+                }
+                self.publish();
+                publish_at = Instant::now() + PUBLISH_INTERVAL;
+            };
+            if let Err(error) = result {
+                tracing::warn!(cluster = name, "cannot update the MemberCluster: {error}");
+                is_complete = false;
+                // A silent host would make the round last for one deadline per member.
+                if matches!(error, HostError::NoAnswer(_)) {
+                    break;
                 }
             }
             // The write may have recorded an identity, which the next member must not get too.
@@ -154,12 +173,10 @@ impl Members {
         is_complete
     }
 
-    /// Makes at most one write, and returns whether it has. Whatever changes the cache has the loop go round again.
-    async fn write(&self, member: &Member, roster: &Roster) -> Result<bool, HostError> {
-        let (host, clusters, path) = (&self.shared.host, &self.shared.cache.clusters, cluster_path(&member.name));
-        let (Some(cluster), Some(link)) = (clusters.get(&member.name), self.links.get(&member.name)) else {
-            return Ok(false);
-        };
+    fn due_change(&self, name: &String, roster: &Roster) -> Option<(Arc<MemberCluster>, Change)> {
+        let fleet = self.shared.fleet.borrow().clone();
+        let (member, link) = (fleet.members.get(name)?, self.links.get(name)?);
+        let cluster = self.shared.cache.clusters.get(name)?;
         let (meta, now) = (Meta::from(&cluster.metadata), Timestamp::now());
         let contact = link.contact();
         let mut status = membership::status(&cluster, &contact, link.strays().as_ref(), roster, now);
@@ -167,28 +184,14 @@ impl Members {
         // The published fleet must have the halt: only then have the queued DELETEs been withdrawn.
         membership::report_halt(&mut status, &cluster, member.deletion.halted && self.is_quiet(member), now);
         status.federation_id = status.cluster_id.as_ref().map(|_| self.shared.rules.federation.clone());
-        let (written, status) = match (meta.has_finalizer(marks::FINALIZER), meta.deleted_at) {
-            (false, None) => (host.set_finalizer(&path, &meta, true).await, cluster.status.clone()),
-            (false, Some(_)) => return Ok(false),
-            (true, Some(_)) if self.may_release(member, now) => {
-                (host.set_finalizer(&path, &meta, false).await, cluster.status.clone())
-            }
-            (true, _) if status == cluster.status.clone().unwrap_or_default() => return Ok(false),
-            (true, _) => (host.set_status(&path, &meta, &status).await, Some(status)),
+        let change = match (meta.has_finalizer(marks::FINALIZER), meta.deleted_at) {
+            (false, None) => Change::Finalizer { present: true },
+            (false, Some(_)) => return None,
+            (true, Some(_)) if self.may_release(member, now) => Change::Finalizer { present: false },
+            (true, _) if status == cluster.status.clone().unwrap_or_default() => return None,
+            (true, _) => Change::Status(Box::new(status)),
         };
-        if written.is_ok() {
-            WriteReport::of_member(&cluster, status.as_ref()).publish(&self.shared);
-        }
-        let latest = match written {
-            Ok(metadata) => Some(MemberCluster { metadata, spec: cluster.spec.clone(), status }),
-            Err(HostError::Conflict | HostError::Gone) => {
-                host.get(&path).await?.as_ref().map(decode_cluster).transpose()?
-            }
-            Err(error) => return Err(error),
-        };
-        clusters.learned(member.name.clone(), Some(&cluster), latest);
-        self.shared.members_changed.notify_one();
-        Ok(true)
+        Some((cluster, change))
     }
 
     fn is_quiet(&self, member: &Member) -> bool {
@@ -203,4 +206,26 @@ impl Members {
         membership::release_at(member, resources, pending_removals, &self.shared.rules, self.started_at)
             .is_some_and(|at| at <= now)
     }
+}
+
+async fn write(shared: &Shared, cluster: Arc<MemberCluster>, change: Change) -> Result<(), HostError> {
+    let (host, name, meta) = (&shared.host, cluster.name_any(), Meta::from(&cluster.metadata));
+    let path = cluster_path(&name);
+    let (written, status) = match change {
+        Change::Finalizer { present } => (host.set_finalizer(&path, &meta, present).await, cluster.status.clone()),
+        Change::Status(status) => (host.set_status(&path, &meta, &status).await, Some(*status)),
+    };
+    if written.is_ok() {
+        WriteReport::of_member(&cluster, status.as_ref()).publish(shared);
+    }
+    let latest = match written {
+        Ok(metadata) => Some(MemberCluster { metadata, spec: cluster.spec.clone(), status }),
+        Err(HostError::Conflict | HostError::Gone) => {
+            host.get(&path).await?.as_ref().map(decode_cluster).transpose()?
+        }
+        Err(error) => return Err(error),
+    };
+    shared.cache.clusters.learned(name, Some(&cluster), latest);
+    shared.members_changed.notify_one();
+    Ok(())
 }
