@@ -15,6 +15,8 @@ use crate::host_watch::Restores;
 const DEADLINE: Duration = Duration::from_secs(15);
 /// How many owners may be talking to the host at once.
 const CONCURRENCY: usize = 32;
+/// A status of 500 clusters costs the host tenths of a second. With 32 of those at once it would miss the deadline.
+const CLUSTERS_PER_TURN: usize = 50;
 const WHOLE: &str = "application/json";
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const MERGE_PATCH: &str = "application/merge-patch+json";
@@ -121,8 +123,13 @@ impl Host {
 
     /// Taken before a live read begins, so that the wait does not count towards its age.
     pub async fn turn(&self, namespace: &str) -> Share {
+        self.turn_to_write(namespace, 0).await
+    }
+
+    /// For a resource whose status lists this many `clusters`.
+    pub async fn turn_to_write(&self, namespace: &str, clusters: usize) -> Share {
         let _waiting = self.waiting.enter();
-        self.turns.acquire(namespace).await
+        self.turns.acquire_many(namespace, (1 + clusters / CLUSTERS_PER_TURN).min(CONCURRENCY / 5)).await
     }
 
     async fn call(

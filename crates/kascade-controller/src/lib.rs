@@ -33,6 +33,7 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
+pub use blocking::share_one_heap;
 use dashmap::DashMap;
 use kascade_member::{
     Leadership, MemberQueue,
@@ -108,7 +109,6 @@ type Readiness = watch::Sender<Result<(), String>>;
 
 /// Runs until `stop`, or until leadership is lost or the CRDs become those of another release.
 pub async fn run(host: kube::Config, settings: Settings, stop: CancellationToken) -> Result<(), Error> {
-    blocking::share_one_heap();
     let exporter = Arc::<Exporter>::default();
     let clients = Clients::new(host, &exporter.host_traffic).map_err(|error| Error::Client(Box::new(error)))?;
     let ready = Readiness::new(Err("starting".into()));

@@ -109,6 +109,7 @@ pub fn main() -> ExitCode {
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if matches!(command, commands::Command::Controller(_)) {
         runtime.worker_threads(1);
+        kascade_controller::share_one_heap();
     }
     let runtime = runtime.enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {

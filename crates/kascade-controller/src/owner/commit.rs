@@ -24,7 +24,11 @@ impl Task {
     pub async fn commit(&mut self, writes: Vec<HostWrite>) -> Result<(), HostError> {
         let shared = self.shared.clone();
         let due = self.due_receipts().await;
-        let _turn = shared.host.turn(&self.owner.namespace).await;
+        let clusters = match &writes[..] {
+            [HostWrite::Status(status), ..] => status.clusters.len(),
+            _ => self.clusters(),
+        };
+        let _turn = shared.host.turn_to_write(&self.owner.namespace, clusters).await;
         receipts::write(&shared, due).await;
         self.has_released =
             writes.iter().any(|it| matches!(it, HostWrite::RemoveFinalizer | HostWrite::DeletePendingRemoval(_)));

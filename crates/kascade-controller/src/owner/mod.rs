@@ -68,6 +68,8 @@ pub(crate) struct Owners {
     deleting: Arc<ConcurrencyLimit>,
     /// By member, for resources that are placed on many.
     placing: Arc<ConcurrencyLimit>,
+    /// For the progress of live resources on many clusters, which is costly to write.
+    reporting_placed: Arc<ConcurrencyLimit>,
     /// For the progress of deleted resources, which is seldom still worth writing after a wait.
     reporting: Arc<ConcurrencyLimit>,
 }
@@ -85,6 +87,7 @@ impl Owners {
             resuming: Rate::new(RESUMED_PER_SECOND, RESUMED_AT_ONCE),
             deleting: ConcurrencyLimit::new(slots),
             placing: ConcurrencyLimit::new(slots),
+            reporting_placed: ConcurrencyLimit::new(4),
             reporting: ConcurrencyLimit::new(2),
         }
     }

@@ -12,6 +12,9 @@ pub(super) const PROGRESS_SPACING: Duration = Duration::from_millis(250);
 pub(super) const BULK_SPACING: Duration = Duration::from_millis(500);
 /// A removal that is not waiting for its turn, and has shown nothing for this long, is stuck: it queues no longer.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// Resources on this many clusters take turns to be placed and to write their progress. A hundred that all began
+/// together on 500 clusters would take twice the memory and overload the host, and none would be ready until the end.
+pub(super) const MANY_CLUSTERS: usize = 20;
 /// Deciding for more than this takes milliseconds.
 pub(super) const MANY_COPIES: usize = 2000;
 /// So does looking for drift in manifests that take more memory than this.

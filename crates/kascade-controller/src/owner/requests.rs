@@ -11,12 +11,11 @@ use kascade_plan::{Dispatch, Problem, Reply, Request};
 use tokio::{sync::Notify, task::JoinSet};
 use tracing::Instrument;
 
-use super::concurrency_limit::{Slot, Ticket};
+use super::{
+    concurrency_limit::{Slot, Ticket},
+    pacing::MANY_CLUSTERS,
+};
 use crate::Shared;
-
-/// Placing on this many clusters at once waits for a turn. A hundred resources that all began together on 500 clusters
-/// would take twice the memory, and none would be ready until the end.
-const MANY_CLUSTERS: usize = 20;
 
 #[derive(Default)]
 pub(super) struct Requests {

@@ -21,8 +21,8 @@ use super::{
     Mailbox,
     concurrency_limit::Ticket,
     pacing::{
-        BULK_PROGRESS_DELAY, BULK_SPACING, LONGEST_SILENCE, MANY_BYTES, MANY_COPIES, PROGRESS_SPACING, answers_delay,
-        decision_spacing, progress_delay,
+        BULK_PROGRESS_DELAY, BULK_SPACING, LONGEST_SILENCE, MANY_BYTES, MANY_CLUSTERS, MANY_COPIES, PROGRESS_SPACING,
+        answers_delay, decision_spacing, progress_delay,
     },
     requests::Requests,
     secrets::Secrets,
@@ -248,19 +248,23 @@ impl Task {
 
     /// When progress that was `due` may be written at the latest. The task is woken if it may be sooner.
     fn turn_to_report(&mut self, due: Instant, ticket: Option<Arc<Ticket>>) -> Option<Instant> {
-        let (reporting, wake) = (&self.shared.owners.reporting, &self.mailbox.wake);
-        let join = || reporting.join([String::new()].into(), &self.owner.namespace, wake);
-        if self.is_live() || self.report_ticket.insert(ticket.unwrap_or_else(join)).is_admitted() {
+        let (owners, is_live) = (&self.shared.owners, self.is_live());
+        if is_live && self.clusters() < MANY_CLUSTERS {
             return Some(due);
         }
-        self.delete_ticket.is_none().then(|| due.max(self.queued_at) + LONGEST_SILENCE)
+        let limit = if is_live { &owners.reporting_placed } else { &owners.reporting };
+        let join = || limit.join([String::new()].into(), &self.owner.namespace, &self.mailbox.wake);
+        if self.report_ticket.insert(ticket.unwrap_or_else(join)).is_admitted() {
+            return Some(due);
+        }
+        (!is_live && self.delete_ticket.is_none()).then(|| due.max(self.queued_at) + LONGEST_SILENCE)
     }
 
     fn is_live(&self) -> bool {
         self.view.resource.as_ref().is_some_and(|it| it.is_live())
     }
 
-    fn clusters(&self) -> usize {
+    pub fn clusters(&self) -> usize {
         self.view.resource.as_ref().map_or(0, |it| it.status.clusters.len())
     }
 
@@ -280,7 +284,7 @@ impl Task {
         let result = self.commit(reports).await;
         // A large resource is slow to write, and is written all the less often.
         (self.unreported_since, self.report_from) = (None, Instant::now() + PROGRESS_SPACING.max(began.elapsed() * 2));
-        if let Some(ticket) = self.report_ticket.take().filter(|_| self.shared.load.is_high()) {
+        if let Some(ticket) = self.report_ticket.take().filter(|_| self.shared.load.is_high() && !self.is_live()) {
             tokio::spawn(tokio::time::sleep(BULK_SPACING).map(|()| drop(ticket)));
         }
         result
