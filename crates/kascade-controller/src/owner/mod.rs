@@ -70,7 +70,7 @@ pub(crate) struct Owners {
     placing: Arc<ConcurrencyLimit>,
     /// For the progress of live resources on many clusters, which is costly to write.
     reporting_placed: Arc<ConcurrencyLimit>,
-    /// For the progress of deleted resources, which is seldom still worth writing after a wait.
+    /// For the progress of deleted resources, and of those being placed in bulk. It is seldom still worth writing after a wait.
     reporting: Arc<ConcurrencyLimit>,
 }
 
@@ -196,6 +196,10 @@ async fn wait_to_resume(shared: &Shared, owner: &Owner, mailbox: &Mailbox) {
         && shared.cache.pending_removals_of(owner).is_empty()
         && mailbox.mail.lock().vanished.is_empty();
     if has_no_work {
-        shared.stop.run_until_cancelled(changed.run_until_cancelled(shared.owners.resuming.acquire())).await;
+        let turn = async {
+            tokio::time::sleep(pacing::head_start(shared.owners.mailboxes.len())).await;
+            shared.owners.resuming.acquire().await;
+        };
+        shared.stop.run_until_cancelled(changed.run_until_cancelled(turn)).await;
     }
 }

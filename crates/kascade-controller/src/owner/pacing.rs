@@ -8,7 +8,7 @@ pub(super) const PROGRESS_DELAY: Duration = Duration::from_secs(1);
 pub(super) const BULK_PROGRESS_DELAY: Duration = Duration::from_secs(8);
 /// Once a live resource has nothing under way its progress is written at once, but no more often than this.
 pub(super) const PROGRESS_SPACING: Duration = Duration::from_millis(250);
-/// How long a slot for reporting stays empty after each use while removals are going through in bulk.
+/// How long a slot for reporting stays empty after each use under a high load.
 pub(super) const BULK_SPACING: Duration = Duration::from_millis(500);
 /// A removal that is not waiting for its turn, and has shown nothing for this long, is stuck: it queues no longer.
 pub(super) const LONGEST_SILENCE: Duration = Duration::from_secs(30);
@@ -40,4 +40,10 @@ pub(super) fn answers_delay(clusters: usize) -> Duration {
 /// A status lists every manifest and cluster, so writing it at a fixed rate would also cost the square of the size.
 pub(super) fn progress_delay(copies: usize, clusters: usize) -> Duration {
     Duration::from_millis(copies.max(20 * clusters).min(20_000) as u64).max(PROGRESS_DELAY)
+}
+
+/// How long a new leader attends only to resources that have work. They need the members' first lists, which grow with
+/// the number of `resources`.
+pub(super) fn head_start(resources: usize) -> Duration {
+    Duration::from_micros(200) * resources.min(10_000) as u32
 }

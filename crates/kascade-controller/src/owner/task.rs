@@ -249,10 +249,13 @@ impl Task {
     /// When progress that was `due` may be written at the latest. The task is woken if it may be sooner.
     fn turn_to_report(&mut self, due: Instant, ticket: Option<Arc<Ticket>>) -> Option<Instant> {
         let (owners, is_live) = (&self.shared.owners, self.is_live());
-        if is_live && self.clusters() < MANY_CLUSTERS {
+        let limit = if self.is_on_many_clusters() {
+            &owners.reporting_placed
+        } else if is_live && (self.requests.is_empty() || !self.shared.load.is_high()) {
             return Some(due);
-        }
-        let limit = if is_live { &owners.reporting_placed } else { &owners.reporting };
+        } else {
+            &owners.reporting
+        };
         let join = || limit.join([String::new()].into(), &self.owner.namespace, &self.mailbox.wake);
         if self.report_ticket.insert(ticket.unwrap_or_else(join)).is_admitted() {
             return Some(due);
@@ -262,6 +265,10 @@ impl Task {
 
     fn is_live(&self) -> bool {
         self.view.resource.as_ref().is_some_and(|it| it.is_live())
+    }
+
+    fn is_on_many_clusters(&self) -> bool {
+        self.is_live() && self.clusters() >= MANY_CLUSTERS
     }
 
     pub fn clusters(&self) -> usize {
@@ -284,7 +291,8 @@ impl Task {
         let result = self.commit(reports).await;
         // A large resource is slow to write, and is written all the less often.
         (self.unreported_since, self.report_from) = (None, Instant::now() + PROGRESS_SPACING.max(began.elapsed() * 2));
-        if let Some(ticket) = self.report_ticket.take().filter(|_| self.shared.load.is_high() && !self.is_live()) {
+        let is_spaced = self.shared.load.is_high() && !self.is_on_many_clusters();
+        if let Some(ticket) = self.report_ticket.take().filter(|_| is_spaced) {
             tokio::spawn(tokio::time::sleep(BULK_SPACING).map(|()| drop(ticket)));
         }
         result
