@@ -28,25 +28,38 @@ pub async fn idle(rig: &mut Rig, size: &Size) -> Result<()> {
     rig.delete(&placed).await.map(drop)
 }
 
-/// For placing and for deleting: the seconds, and the controller's CPU seconds.
-pub type Cost = [[f64; 2]; 2];
+/// What the controller has used for some work, with the Events that it sends afterwards.
+#[derive(Clone, Copy)]
+pub struct Used {
+    pub cpu_seconds: f64,
+    host_requests: f64,
+    member_requests: f64,
+}
 
-/// With the CPU seconds that the controller has used meanwhile.
-pub async fn measure<T>(rig: &Rig, work: impl Future<Output = Result<T>>) -> Result<(T, f64)> {
-    let before = rig.controller.cpu_seconds()?;
-    Ok((work.await?, rig.controller.cpu_seconds()? - before))
+/// For placing and for deleting: the seconds, and what was used.
+pub type Cost = [(f64, Used); 2];
+
+pub async fn measure<T>(rig: &Rig, work: impl Future<Output = Result<T>>) -> Result<(T, Used)> {
+    // A scrape takes CPU time too, so both are outside what is counted.
+    let (before, cpu_before) = (rig.controller.metrics()?, rig.controller.cpu_seconds()?);
+    let (result, cpu_seconds) = (work.await?, rig.controller.cpu_seconds()? - cpu_before);
+    let after = rig.controller.metrics()?;
+    let [host_requests, member_requests] = ["kascade_host_requests_total", "kascade_member_requests_total"]
+        .map(|name| after.sum(name, &[]) - before.sum(name, &[]));
+    Ok((result, Used { cpu_seconds, host_requests, member_requests }))
 }
 
 pub fn ten_times(work: &str, few: &[Cost], many: Cost) {
+    let figures = |(seconds, used): (f64, Used)| [seconds, used.cpu_seconds, used.host_requests, used.member_requests];
     for (i, verb) in ["placing", "deleting"].into_iter().enumerate() {
-        for (j, what) in ["Time", "CPU"].into_iter().enumerate() {
-            let (many, few) = (many[i][j], median(few.iter().map(|run| run[i][j])));
-            row(
-                format!("{what} for {verb} {work}"),
-                (many / few, "×"),
-                Some(11.0),
-                format!("{many:.2} s against {few:.2} s"),
-            );
+        let [time, cpu, host, members] =
+            std::array::from_fn(|j| (figures(many[i])[j], median(few.iter().map(|run| figures(run[i])[j]))));
+        for (what, (many, few)) in [("Time", time), ("CPU", cpu)] {
+            let detail = format!("{many:.2} s against {few:.2} s");
+            row(format!("{what} for {verb} {work}"), (many / few, "×"), Some(11.0), detail);
+        }
+        for (whom, (many, few)) in [("the host", host), ("members", members)] {
+            row(format!("Its requests to {whom}"), (many / few, "×"), None, format!("{many} against {few}"));
         }
     }
 }
@@ -57,7 +70,7 @@ pub async fn scale(rig: &mut Rig, size: &Size) -> Result<()> {
     for _ in 0..size.runs {
         let (placed, placing) = measure(rig, rig.place(size.resources, 0..3)).await?;
         let (seconds, deleting) = measure(rig, rig.delete(&placed)).await?;
-        few.push([[placed.seconds, placing], [seconds, deleting]]);
+        few.push([(placed.seconds, placing), (seconds, deleting)]);
     }
     let (mut placed, placing) = measure(rig, rig.place(size.many_resources, 0..3)).await?;
     row(
@@ -70,7 +83,7 @@ pub async fn scale(rig: &mut Rig, size: &Size) -> Result<()> {
     failover::standby(rig, size, &mut placed).await?;
     let (seconds, deleting) = measure(rig, rig.delete(&placed)).await?;
     let work = format!("{} resources, against {}", size.many_resources, size.resources);
-    ten_times(&work, &few, [[placed.seconds, placing], [seconds, deleting]]);
+    ten_times(&work, &few, [(placed.seconds, placing), (seconds, deleting)]);
     rig.restart().await
 }
 

@@ -26,7 +26,7 @@ pub async fn manifests(rig: &mut Rig, size: &Size) -> Result<()> {
         let large = resource("large", config_maps(count), &rig.members[..3]);
         let (placed, placing) = measure(rig, rig.place_these(vec![large])).await?;
         let (seconds, deleting) = measure(rig, rig.delete(&placed)).await?;
-        anyhow::Ok([[placed.seconds, placing], [seconds, deleting]])
+        anyhow::Ok([(placed.seconds, placing), (seconds, deleting)])
     };
     let mut few = Vec::new();
     for _ in 0..size.runs {

@@ -125,7 +125,7 @@ impl Fleet<'_> {
         let (placed, placing) =
             measure(self.rig, self.place(self.size.resources_on_many / 10, self.members.len())).await?;
         let (seconds, deleting) = measure(self.rig, self.rig.delete(&placed)).await?;
-        Ok([[placed.seconds, placing], [seconds, deleting]])
+        Ok([(placed.seconds, placing), (seconds, deleting)])
     }
 
     async fn connect(&self, count: usize) -> Result<Vec<Server>> {
@@ -188,8 +188,8 @@ impl Fleet<'_> {
     /// The share of a core that the controller uses with nothing to do.
     async fn idle_load(&self, seconds: u64) -> Result<f64> {
         let began = Instant::now();
-        let ((), cpu) = measure(self.rig, sleep(Duration::from_secs(seconds)).map(Ok)).await?;
-        Ok(cpu / began.elapsed().as_secs_f64())
+        let ((), used) = measure(self.rig, sleep(Duration::from_secs(seconds)).map(Ok)).await?;
+        Ok(used.cpu_seconds / began.elapsed().as_secs_f64())
     }
 
     async fn report_at_rest(&self, placed: &Placed) -> Result<()> {
@@ -225,8 +225,9 @@ impl Fleet<'_> {
             Ok(())
         };
         let began = Instant::now();
-        let ((), cpu) = measure(self.rig, edit_all).await?;
-        Ok((cpu - idle_load * began.elapsed().as_secs_f64()) * 1e3 / (members.len() * placed.names.len()) as f64)
+        let ((), used) = measure(self.rig, edit_all).await?;
+        Ok((used.cpu_seconds - idle_load * began.elapsed().as_secs_f64()) * 1e3
+            / (members.len() * placed.names.len()) as f64)
     }
 
     async fn report_limits(&self, placed: &Placed) -> Result<()> {
