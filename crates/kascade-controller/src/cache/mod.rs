@@ -11,7 +11,9 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 use kascade_api::{
     ClusterStatus, MemberCluster, NEWER_RECORD, Owner, OwnerKind, PendingRemovalSpec, ResourceStatus, lenient,
 };
-use kascade_plan::{Meta, PendingRemoval, Problem, Relations, Resource, Rules, Spec, relations::Records, salvage};
+use kascade_plan::{
+    HostView, Meta, PendingRemoval, Problem, Relations, Resource, Rules, Spec, relations::Records, salvage,
+};
 use parking_lot::Mutex;
 
 pub(crate) use self::{claims::Change, watches::watch};
@@ -99,6 +101,15 @@ impl Cache {
             claimants.iter().flat_map(|it| self.claiming_resources(it)).collect(),
             claimants.iter().flat_map(|it| self.pending_removals_of(it)).collect(),
         )
+    }
+
+    /// Where the owner has objects to delete beside another resource's PersistentVolumeClaim.
+    pub fn namespaces_with_others_data(&self, owner: &Owner, view: &HostView) -> BTreeSet<String> {
+        let deleted = view.resource.iter().filter(|it| !it.is_live()).flat_map(|it| it.keys());
+        let owed = view.pending_removals.iter().flat_map(|it| &it.spec.objects).map(|entry| &entry.key);
+        let namespaces = BTreeSet::from_iter(deleted.chain(owed).map(|key| &key.namespace));
+        let claims = self.claims.lock();
+        namespaces.into_iter().filter(|namespace| claims.has_data_of_others(namespace, owner)).cloned().collect()
     }
 
     /// To be called after the owner's resource or one of its PendingRemovals was stored.

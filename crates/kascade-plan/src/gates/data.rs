@@ -1,4 +1,5 @@
-//! Data: a removal that nobody typed "delete" for takes no data without an approval.
+//! Data: a removal that nobody typed "delete" for takes no data without an approval. Nor does any removal take the
+//! data that another resource keeps.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +20,7 @@ pub(super) fn judge(removal: &Removal, facts: &Facts) -> Verdict {
     if taken.is_unknown && (matters || !taken.is_failing) {
         return Verdict::new(Answer::Unknown(&[Reason::HasData])).reading(taken.due.clone());
     }
-    match objection(removal, facts) {
+    match if removal.is_implied() { objection(removal, facts) } else { objection_for_others(removal, taken) } {
         // The hold ends if the data is moved away, or loses its owner.
         Some(objection) => Verdict::new(Answer::Hold(objection)).reading(taken.repeats.clone()),
         None if matters && !taken.due.is_empty() => {
@@ -31,7 +32,14 @@ pub(super) fn judge(removal: &Removal, facts: &Facts) -> Verdict {
 
 /// The findings that are still to be approved, one for each object, and those objects.
 pub(super) fn unapproved<'a>(taken: &'a Taken, removal: &Removal) -> (Vec<String>, BTreeSet<&'a DataObject>) {
-    let each = taken.objects.iter().map(|(uid, object)| (digest([Reason::HasData.as_ref(), uid], 12), object));
+    unapproved_among(taken.objects.iter(), removal)
+}
+
+fn unapproved_among<'a>(
+    objects: impl Iterator<Item = (&'a String, &'a DataObject)>,
+    removal: &Removal,
+) -> (Vec<String>, BTreeSet<&'a DataObject>) {
+    let each = objects.map(|(uid, object)| (digest([Reason::HasData.as_ref(), uid], 12), object));
     each.filter(|(finding, _)| !removal.approved.contains(finding)).unzip()
 }
 
@@ -41,7 +49,7 @@ fn objection(removal: &Removal, facts: &Facts) -> Option<Objection> {
     let gap = facts.taken.gap.as_ref().filter(|_| !removal.is_approved(reason));
     findings.extend(gap.map(|_| removal.finding(reason)));
     let message = match gap {
-        _ if findings.is_empty() || !removal.is_implied() => return None,
+        _ if findings.is_empty() => return None,
         Some(gap) if objects.is_empty() => {
             format!(
                 "this may delete data, which cannot be listed ({}): allow that, or undo the change",
@@ -51,4 +59,17 @@ fn objection(removal: &Removal, facts: &Facts) -> Option<Objection> {
         _ => format!("this would delete the data in {}: undo the change", first_few(objects)),
     };
     Some(Objection { reason, message, findings })
+}
+
+/// Only its own resource may write to a copy, so it is not detached as this resource's kept copies are.
+fn objection_for_others(removal: &Removal, taken: &Taken) -> Option<Objection> {
+    let kept = taken.objects.iter().filter(|(uid, _)| taken.kept_by_others.contains(*uid));
+    let (findings, objects) = unapproved_among(kept, removal);
+    (!findings.is_empty()).then(|| {
+        let message = format!(
+            "this would delete the data in {}, which another resource keeps: take its owner reference off in the member",
+            first_few(objects)
+        );
+        Objection { reason: Reason::HasData, message, findings }
+    })
 }

@@ -123,7 +123,7 @@ pub(crate) fn judge(
     let nothing = Removal::new(Scope::DROPPED, Trigger::Edit, Timestamp::UNIX_EPOCH);
     let removal = removal.unwrap_or(&nothing);
     let observed: &ClusterObservations = cx.observed.cluster(cluster);
-    let taken = Taken::by(removal, &doomed, copies, observed, rules, now);
+    let taken = Taken::by(removal, &doomed, copies, observed, cx);
     let scale_downs = ScaleDowns::among(copies, observed, cx);
     let facts = Facts {
         target,

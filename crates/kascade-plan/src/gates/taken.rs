@@ -11,7 +11,7 @@ use kascade_api::{DataObject, Entry, ObjectKey, Propagation, Removal};
 use super::Read;
 use crate::{
     Item, Listing, LiveObject, Request, Rules, Subject, kinds,
-    observed::observations::ClusterObservations,
+    observed::{Context, observations::ClusterObservations},
     removal::{fate::Fate, order::contains},
     requests::{CopyPlan, CopyState, Outcome, removing},
     spec::manifest::is_object_name,
@@ -28,6 +28,8 @@ pub(crate) struct Taken {
     pub objects: BTreeMap<String, DataObject>,
     /// For those, the nearest copy whose DELETE takes them.
     pub takers: BTreeMap<String, Taker>,
+    /// Those that another resource keeps, and that would go with an owner.
+    pub kept_by_others: BTreeSet<String>,
     /// For the claims among them, the names of their volumes.
     pub volumes: BTreeMap<String, String>,
     /// When the newest of the listings was made.
@@ -55,7 +57,8 @@ impl From<&CopyPlan<'_>> for Taker {
     }
 }
 
-/// A delete that someone typed is not made to wait for a listing unless it has one of these.
+/// A delete that someone typed is not made to wait for a listing unless it has one of these, or is beside another
+/// resource's claim.
 pub(crate) fn usually_has_data(entry: &Entry, rules: &Rules) -> bool {
     let key = &entry.key;
     entry.data.unwrap_or_else(|| {
@@ -104,13 +107,14 @@ impl Taken {
         doomed: &[&'a CopyPlan<'a>],
         copies: &[CopyPlan],
         observed: &ClusterObservations,
-        rules: &Rules,
-        now: Timestamp,
+        cx: &Context,
     ) -> Self {
-        let mut taken = Self::default();
+        let (mut taken, rules, now) = (Self::default(), &*cx.fleet.rules, cx.now);
         let is_usual = |copy: &CopyPlan| usually_has_data(copy.facts.entry, rules);
-        let is_suspect =
-            |copy: &CopyPlan| copy.facts.entry.data != Some(false) && removal.is_implied() || is_usual(copy);
+        let is_beside_data = |copy: &CopyPlan| cx.host.namespaces_with_others_data.contains(&copy.key().namespace);
+        let is_suspect = |copy: &CopyPlan| {
+            copy.facts.entry.data != Some(false) && (removal.is_implied() || is_beside_data(copy)) || is_usual(copy)
+        };
         let mut scopes = BTreeMap::<&str, Vec<Doomed>>::new();
         for &copy in doomed.iter().filter(|copy| is_suspect(copy)) {
             // One that cannot be read cannot be deleted either, and is judged when it can.
@@ -135,6 +139,9 @@ impl Taken {
             let by_uid = listed.listing.by_uid();
             for item in owners.take(&listed.listing).filter(|item| is_data_kind(&item.key, rules)) {
                 taken.add(item, owners.taker(item, &by_uid).map(Taker::from));
+                if item.is_kept && !item.owners.is_empty() && !copies.iter().any(|copy| *copy.key() == item.key) {
+                    taken.kept_by_others.insert(item.uid.clone());
+                }
             }
             taken.listed_at = taken.listed_at.max(Some(listed.at));
             if suspects.iter().any(|(copy, _)| is_usual(copy)) {

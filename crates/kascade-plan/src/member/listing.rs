@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{live::lookup, platform, pods};
-use crate::{kinds, spec::addresses};
+use crate::{Origin, kinds, spec::addresses};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Listing {
@@ -26,6 +26,8 @@ pub struct Item {
     pub finalizers: Vec<String>,
     /// It has the marks of some resource.
     pub is_copy: bool,
+    /// It has a keep mark, and is a copy or was one until it was orphaned.
+    pub is_kept: bool,
     /// Its name or its marks say that OpenShift or Istio made it.
     pub is_platforms: bool,
     /// It is here only as an owner of something that was listed.
@@ -75,10 +77,13 @@ impl OwnerLink {
 impl Item {
     pub fn new(key: ObjectKey, meta: ObjectMeta) -> Self {
         let has = |map: &Option<BTreeMap<String, String>>, mark| map.as_ref().is_some_and(|map| map.contains_key(mark));
+        let is_copy = has(&meta.labels, marks::OWNER_UID) && has(&meta.annotations, marks::OWNER);
+        let has_keep_mark = marks::keep_mark(lookup(&meta.labels), lookup(&meta.annotations)).is_some();
         Self {
             is_platforms: platform::is_marked(&key, lookup(&meta.labels), lookup(&meta.annotations)),
             key,
-            is_copy: has(&meta.labels, marks::OWNER_UID) && has(&meta.annotations, marks::OWNER),
+            is_copy,
+            is_kept: has_keep_mark && (is_copy || matches!(Origin::of(&meta), Some(Origin::Kept(_)))),
             owners: OwnerLink::all_of(&meta),
             uid: meta.uid.unwrap_or_default(),
             terminating: meta.deletion_timestamp.is_some(),

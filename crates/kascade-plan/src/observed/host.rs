@@ -1,6 +1,9 @@
 //! What the host says about one owner.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use jiff::Timestamp;
 use kascade_api::{
@@ -167,6 +170,8 @@ pub struct HostView {
     pub claimants: Vec<Arc<Resource>>,
     /// PendingRemovals of other names that list one of the same objects.
     pub claimant_pending_removals: Vec<Arc<PendingRemoval>>,
+    /// The namespaces of its objects in which another resource has a PersistentVolumeClaim.
+    pub namespaces_with_others_data: BTreeSet<String>,
     /// Whether the guard was seen to work, if that is known.
     pub guard_active: Option<bool>,
     /// The Secrets that the resource refers to. One that has not been read yet has no entry.

@@ -3,7 +3,8 @@
 use kascade_integration_tests::*;
 
 use super::{
-    APPROVE, REPLACE, assert_nothing_deleted, bound_claim, drop_every_manifest, owned_by, production, wait_pruned,
+    APPROVE, DELETION_POLICY, REPLACE, assert_nothing_deleted, bound_claim, drop_every_manifest, owned_by, production,
+    wait_pruned,
 };
 
 const DATA: &str = "kascade.dev/data";
@@ -154,6 +155,32 @@ fn a_custom_resource_that_owns_a_claim_even_through_another_object_is_held_until
         resource.edit(spec);
         resource.wait_no_removal("a");
         assert_eq!(t.a.received(deletes().named(name)), []);
+        claim.assert_survives(&uid);
+    }
+}
+
+#[test]
+fn a_typed_delete_spares_the_claim_that_another_resource_keeps_and_one_of_its_copies_owns() {
+    let t = Test::setup().members(&["a"]).start();
+    let cases =
+        [("keeping", CONFIG_MAP, config_map("keeping")), ("orphaned", STATEFUL_SET, stateful_set("orphaned", 0))];
+    for (name, kind, owner) in cases {
+        let app = t.place(name, json!({"manifests": [owner]}));
+        let kept = pvc(name).annotated(DELETION_POLICY, "orphan");
+        let storage = t.place(&format!("{name}-storage"), json!({"manifests": [kept]}));
+        let (claim, uid) = bound_claim(&t, name);
+        claim.patch(owned_by(&t.a.object(kind, name)));
+        if name == "orphaned" {
+            storage.delete();
+            storage.wait_settled();
+        }
+
+        app.delete();
+
+        assert_says(&wait_held_for_claim(&app, &t.id, name), "which another resource keeps");
+        assert_eq!(t.a.received(deletes().named(name)), []);
+        claim.patch(json!({"metadata": {"ownerReferences": null}}));
+        app.wait_settled();
         claim.assert_survives(&uid);
     }
 }

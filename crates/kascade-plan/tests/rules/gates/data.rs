@@ -95,6 +95,42 @@ fn a_typed_delete_takes_data_and_ends_the_hold_of_an_edit() {
 }
 
 #[test]
+fn a_typed_delete_is_held_for_data_that_another_resource_keeps() {
+    let kept: Change = |it| it.touch("data", |claim| (claim.owner_uid, claim.keep) = (Some("another".into()), true));
+    let unmarked: Change = |it| it.touch("data", |claim| claim.owner_uid = Some("another".into()));
+    let no_copy: Change = |it| it.touch("data", |claim| claim.keep = true);
+    let rows: [(&str, &str, &[&str], Change, &str); 6] = [
+        ("under a StatefulSet", "StatefulSet", &["x"], kept, "HasData"),
+        ("under a kind that seldom owns data", "ConfigMap", &["x"], kept, "HasData"),
+        ("it has no owner", "StatefulSet", &[], kept, OPEN),
+        ("it has a second owner", "StatefulSet", &["x", "bystander"], kept, OPEN),
+        ("it has no keep mark", "StatefulSet", &["x"], unmarked, OPEN),
+        ("it is no copy", "StatefulSet", &["x"], no_copy, OPEN),
+    ];
+    for (row, kind, owners, mark, expected) in rows {
+        let mut fixture = Fixture::placed(spec([manifest(kind, "x")]));
+        fixture.add(config_map("bystander"), &[]);
+        fixture.add(claim("data"), owners);
+        mark(&mut fixture);
+        fixture.host.namespaces_with_others_data.insert("shop".into());
+        fixture.delete();
+        assert_eq!(verdict(&mut fixture), expected, "{row}");
+        if expected == OPEN {
+            continue;
+        }
+        assert!(message(&fixture).contains("shop/data (10Gi), which another resource keeps"), "{}", message(&fixture));
+        assert_eq!(deletes(fixture.run_for(60)), 0, "{row}");
+
+        let mut approved = fixture.clone();
+        approved.approve("a");
+        assert_eq!(verdict(&mut approved), OPEN, "{row}");
+
+        fixture.set_owners("data", &[]);
+        assert_eq!((deletes(fixture.run_for(60)), fixture.has("data")), (1, true), "{row}");
+    }
+}
+
+#[test]
 fn status_counts_all_the_data_and_lists_the_first_ten() {
     let mut fixture = Fixture::placed(spec((0..12).map(|i| claim(&format!("x{i}")))));
     fixture.edit(on(&[]));
