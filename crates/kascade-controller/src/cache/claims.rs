@@ -16,15 +16,12 @@ struct Claim {
     removals: u64,
     /// Hashes of object keys. A collision makes a claimant that has no effect.
     objects: Vec<u64>,
-    /// Where it has PersistentVolumeClaims.
-    data_namespaces: BTreeSet<String>,
 }
 
 #[derive(Default)]
 pub(super) struct Claims {
     by_owner: HashMap<Arc<Owner>, Claim>,
     by_object: HashMap<u64, Vec<Arc<Owner>>>,
-    by_data_namespace: HashMap<String, BTreeSet<Arc<Owner>>>,
 }
 
 #[derive(Default)]
@@ -71,13 +68,8 @@ impl Claims {
             [hash(key)].into_iter().chain(may_lack_namespace.then(|| hash((&key.group, &key.kind, &key.name))))
         };
         let objects: BTreeSet<_> = resources.iter().flat_map(|it| it.keys()).chain(pending).flat_map(hashes).collect();
-        let data = resources.iter().flat_map(|it| it.keys()).filter(|key| key.is("", "PersistentVolumeClaim"));
-        let claim = Claim {
-            intent,
-            removals: removals(resources, pending_removals),
-            objects: objects.into_iter().collect(),
-            data_namespaces: data.map(|key| key.namespace.clone()).collect(),
-        };
+        let claim =
+            Claim { intent, removals: removals(resources, pending_removals), objects: objects.into_iter().collect() };
 
         let old = self.by_owner.get(owner);
         let of_intent = old.is_none_or(|old| old.intent != intent);
@@ -85,39 +77,20 @@ impl Claims {
             return Change::default();
         }
         let mut claimants = self.claimants(owner);
-        self.forget(owner);
-        if !resources.is_empty() || !pending_removals.is_empty() {
-            let owner = Arc::new(owner.clone());
-            claim.objects.iter().for_each(|object| self.by_object.entry(*object).or_default().push(owner.clone()));
-            for namespace in &claim.data_namespaces {
-                self.by_data_namespace.entry(namespace.clone()).or_default().insert(owner.clone());
-            }
-            self.by_owner.insert(owner, claim);
-        }
-        claimants.extend(self.claimants(owner));
-        Change { of_intent, claimants }
-    }
-
-    fn forget(&mut self, owner: &Owner) {
-        let Some(old) = self.by_owner.remove(owner) else { return };
-        for object in old.objects {
+        for object in self.by_owner.remove(owner).into_iter().flat_map(|old| old.objects) {
             let owners = self.by_object.entry(object).or_default();
             owners.retain(|it| **it != *owner);
             if owners.is_empty() {
                 self.by_object.remove(&object);
             }
         }
-        for namespace in old.data_namespaces {
-            let owners = self.by_data_namespace.entry(namespace.clone()).or_default();
-            owners.remove(owner);
-            if owners.is_empty() {
-                self.by_data_namespace.remove(&namespace);
-            }
+        if !resources.is_empty() || !pending_removals.is_empty() {
+            let owner = Arc::new(owner.clone());
+            claim.objects.iter().for_each(|object| self.by_object.entry(*object).or_default().push(owner.clone()));
+            self.by_owner.insert(owner, claim);
         }
-    }
-
-    pub fn has_data_of_others(&self, namespace: &str, owner: &Owner) -> bool {
-        self.by_data_namespace.get(namespace).is_some_and(|owners| owners.iter().any(|it| **it != *owner))
+        claimants.extend(self.claimants(owner));
+        Change { of_intent, claimants }
     }
 
     pub fn claimants(&self, owner: &Owner) -> BTreeSet<Arc<Owner>> {

@@ -2,6 +2,7 @@
 
 mod claims;
 mod dependents;
+mod kept_kinds;
 mod newer;
 mod store;
 mod watches;
@@ -9,7 +10,8 @@ mod watches;
 use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use kascade_api::{
-    ClusterStatus, MemberCluster, NEWER_RECORD, Owner, OwnerKind, PendingRemovalSpec, ResourceStatus, lenient,
+    ClusterStatus, MemberCluster, NEWER_RECORD, ObjectKey, Owner, OwnerKind, PendingRemovalSpec, ResourceStatus,
+    lenient,
 };
 use kascade_plan::{
     HostView, Meta, PendingRemoval, Problem, Relations, Resource, Rules, Spec, relations::Records, salvage,
@@ -20,6 +22,7 @@ pub(crate) use self::{claims::Change, watches::watch};
 use self::{
     claims::Claims,
     dependents::Dependents,
+    kept_kinds::KeptKinds,
     newer::NewerRecord,
     store::{Store, Versioned},
 };
@@ -44,6 +47,7 @@ pub(crate) struct Cache {
     newer_cluster_scoped: Store<Owner, NewerRecord>,
     newer_pending_removals: Store<(Owner, String), NewerRecord>,
     claims: Mutex<Claims>,
+    kept_kinds: Mutex<KeptKinds>,
     dependents: Mutex<Dependents>,
 }
 
@@ -103,20 +107,20 @@ impl Cache {
         )
     }
 
-    /// Where the owner has objects to delete beside another resource's PersistentVolumeClaim.
-    pub fn namespaces_with_others_data(&self, owner: &Owner, view: &HostView) -> BTreeSet<String> {
-        let deleted = view.resource.iter().filter(|it| !it.is_live()).flat_map(|it| it.keys());
-        let owed = view.pending_removals.iter().flat_map(|it| &it.spec.objects).map(|entry| &entry.key);
-        let namespaces = BTreeSet::from_iter(deleted.chain(owed).map(|key| &key.namespace));
-        let claims = self.claims.lock();
-        namespaces.into_iter().filter(|namespace| claims.has_data_of_others(namespace, owner)).cloned().collect()
+    /// In the namespaces in which the owner may have copies.
+    pub fn kinds_kept_by_others(&self, owner: &Owner, view: &HostView) -> BTreeSet<ObjectKey> {
+        let placed = view.resource.iter().flat_map(|it| &it.status.inventory);
+        let owed = view.pending_removals.iter().flat_map(|it| &it.spec.objects);
+        self.kept_kinds.lock().of_others(owner, placed.chain(owed).map(|entry| &entry.key.namespace).collect())
     }
 
     /// To be called after the owner's resource or one of its PendingRemovals was stored.
     pub fn reindex(&self, owner: &Owner) -> Change {
         // Locked first, so that of two racing calls the later one reads the later state.
         let mut claims = self.claims.lock();
-        claims.update(owner, &self.claiming_resources(owner), &self.pending_removals_of(owner))
+        let resources = self.claiming_resources(owner);
+        self.kept_kinds.lock().update(owner, resources.iter().flat_map(|it| it.kept_kinds()).collect());
+        claims.update(owner, &resources, &self.pending_removals_of(owner))
     }
 
     fn records_of(&self, owner: &Owner) -> Records {

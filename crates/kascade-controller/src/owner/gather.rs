@@ -41,7 +41,7 @@ impl Task {
         self.view.pending_removals = cache.pending_removals_of(&self.owner);
         (self.view.claimants, self.view.claimant_pending_removals) = cache.claimants_of(&self.owner);
         self.view.relations = cache.relations_of(&self.owner);
-        self.view.namespaces_with_others_data = cache.namespaces_with_others_data(&self.owner, &self.view);
+        self.view.kinds_kept_by_others = cache.kinds_kept_by_others(&self.owner, &self.view);
         if claims(&self.view) < claims_before && !self.has_released {
             self.shared.strays_suspected.send_replace(());
         }

@@ -29,7 +29,7 @@ const UNSERVED_LIFETIME: Duration = Duration::from_secs(5);
 type Answer = Result<Arc<Listing>, Failure>;
 type SharedListing = SharedRead<Answer>;
 
-/// The listings that are under way, by subject and namespace. When a label takes a thousand resources off a cluster,
+/// The listings that are under way, by subject and scope. When a label takes a thousand resources off a cluster,
 /// they all ask for the same few.
 #[derive(Default)]
 pub(crate) struct SharedListings {
@@ -39,10 +39,10 @@ pub(crate) struct SharedListings {
 }
 
 impl SharedListings {
-    fn of(&self, subject: Subject, namespace: &str) -> Arc<SharedListing> {
+    fn of(&self, subject: Subject, scope: &str) -> Arc<SharedListing> {
         let mut all = self.under_way.lock();
         all.retain(|_, listing| listing.strong_count() > 0);
-        let entry = all.entry((subject, namespace.into())).or_default();
+        let entry = all.entry((subject, scope.into())).or_default();
         // It lists every kind. Copies ask for it one by one, and would have it made again without a pause.
         let per_second = u32::from(subject == Subject::Blocking);
         let listing = entry.upgrade().unwrap_or_else(|| Arc::new(SharedRead::paced(Rate::new(per_second, 1))));
@@ -73,6 +73,10 @@ impl Session {
             }
             Subject::Pods => {
                 self.listings.of(subject, &key.namespace).since(asked_at, || self.pods(&key.namespace, fresh)).await?
+            }
+            Subject::Kept => {
+                let shared = self.listings.of(subject, &key.to_string());
+                shared.since(asked_at, || self.kept_dependents(key, fresh)).await?
             }
             Subject::Object => Arc::new(self.object_and_owners(key, fresh).await?),
             Subject::Access => return self.access(key, fresh).await.map(Arc::new),
@@ -145,6 +149,15 @@ impl Session {
         let kinds = Vec::from_iter(self.resolve("", "Pod", None, fresh).await?);
         let names_any = |pod: &Item| pod.detail.as_ref().is_some_and(|detail| !detail.names.is_empty());
         builder.add_kinds::<Whole>(kinds, namespace, names_any).await;
+        builder.finish().map(Arc::new)
+    }
+
+    async fn kept_dependents(&self, kind: &ObjectKey, fresh: bool) -> Answer {
+        let mut builder = Builder::new(self, Tolerate::BrokenApis);
+        let kinds =
+            Vec::from_iter(self.resolve(&kind.group, &kind.kind, None, fresh).await?.filter(|it| it.namespaced));
+        builder.add_kinds::<Metadata>(kinds, &kind.namespace, |item| item.is_kept && !item.owners.is_empty()).await;
+        builder.add_outside_owners().await;
         builder.finish().map(Arc::new)
     }
 

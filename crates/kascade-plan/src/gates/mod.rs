@@ -15,6 +15,7 @@ mod guard;
 pub(crate) mod halt;
 mod hook;
 mod kept;
+mod owners;
 mod pods;
 pub(crate) mod restore;
 mod scale_down;
@@ -123,7 +124,7 @@ pub(crate) fn judge(
     let nothing = Removal::new(Scope::DROPPED, Trigger::Edit, Timestamp::UNIX_EPOCH);
     let removal = removal.unwrap_or(&nothing);
     let observed: &ClusterObservations = cx.observed.cluster(cluster);
-    let taken = Taken::by(removal, &doomed, copies, observed, cx);
+    let taken = Taken::by(removal, &doomed, copies, cluster, cx);
     let scale_downs = ScaleDowns::among(copies, observed, cx);
     let facts = Facts {
         target,

@@ -1,26 +1,25 @@
-//! The data that a removal would take: directly, or with an owner, a Namespace or a CRD that it deletes.
+//! The data that a removal would take: directly, or with an owner, a Namespace or a CRD that it deletes. A copy
+//! that another resource keeps counts as data, whatever its kind.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, VecDeque},
+    collections::{BTreeMap, BTreeSet},
     time::Duration,
 };
 
 use jiff::Timestamp;
-use kascade_api::{DataObject, Entry, ObjectKey, Propagation, Removal};
+use kascade_api::{ClusterStatus, DataObject, Entry, ObjectKey, Reason, Removal};
 
-use super::Read;
+use super::{Read, owners::Owners};
 use crate::{
-    Item, Listing, LiveObject, Request, Rules, Subject, kinds,
-    observed::{Context, observations::ClusterObservations},
-    removal::{fate::Fate, order::contains},
-    requests::{CopyPlan, CopyState, Outcome, removing},
+    Item, LiveObject, Request, Rules, Subject, kinds,
+    observed::{Context, observation::Listed, observations::ClusterObservations},
+    requests::CopyPlan,
     spec::manifest::is_object_name,
     time::after,
 };
 
 /// How old a listing may be at the DELETE. It is above the default settle time, so that one listing usually does.
 const FRESH: Duration = Duration::from_secs(15);
-const LIST: Request = Request::List(Subject::Data);
 
 #[derive(Default)]
 pub(crate) struct Taken {
@@ -57,8 +56,8 @@ impl From<&CopyPlan<'_>> for Taker {
     }
 }
 
-/// A delete that someone typed is not made to wait for a listing unless it has one of these, or is beside another
-/// resource's claim.
+/// A delete that someone typed is not made to wait for a listing unless it has one of these, or is beside a copy that
+/// another resource may keep.
 pub(crate) fn usually_has_data(entry: &Entry, rules: &Rules) -> bool {
     let key = &entry.key;
     entry.data.unwrap_or_else(|| {
@@ -106,14 +105,15 @@ impl Taken {
         removal: &Removal,
         doomed: &[&'a CopyPlan<'a>],
         copies: &[CopyPlan],
-        observed: &ClusterObservations,
+        cluster: &ClusterStatus,
         cx: &Context,
     ) -> Self {
         let (mut taken, rules, now) = (Self::default(), &*cx.fleet.rules, cx.now);
         let is_usual = |copy: &CopyPlan| usually_has_data(copy.facts.entry, rules);
-        let is_beside_data = |copy: &CopyPlan| cx.host.namespaces_with_others_data.contains(&copy.key().namespace);
+        let (kept_kinds, observed) = (kept_kinds(cluster, cx), cx.observed.cluster(cluster));
+        let is_beside_kept = |copy: &CopyPlan| kept_kinds.iter().any(|kind| kind.namespace == copy.key().namespace);
         let is_suspect = |copy: &CopyPlan| {
-            copy.facts.entry.data != Some(false) && (removal.is_implied() || is_beside_data(copy)) || is_usual(copy)
+            copy.facts.entry.data != Some(false) && (removal.is_implied() || is_beside_kept(copy)) || is_usual(copy)
         };
         let mut scopes = BTreeMap::<&str, Vec<Doomed>>::new();
         for &copy in doomed.iter().filter(|copy| is_suspect(copy)) {
@@ -127,19 +127,21 @@ impl Taken {
             }
         }
         let owners = Owners::of(doomed, copies);
+        for kind in kept_kinds.iter().filter(|it| scopes.contains_key(&*it.namespace) && !is_data_kind(it, rules)) {
+            let Some(listed) = taken.listed(observed, kind, Subject::Kept, removal, now) else { continue };
+            let by_uid = listed.listing.by_uid();
+            for item in owners.take(&listed.listing).filter(|item| is_kept_by_another(item, copies)) {
+                taken.add(item, owners.taker(item, &by_uid).map(Taker::from));
+                taken.kept_by_others.insert(item.uid.clone());
+            }
+        }
         for (namespace, suspects) in scopes.into_iter().filter(|_| !rules.data_kinds.is_empty()) {
             let key = ObjectKey::new("", "", namespace, "");
-            let observation = observed.of(&key);
-            let Some(listed) = observation.listed(Subject::Data).filter(|it| it.at >= removal.since.min(now)) else {
-                taken.is_unknown = true;
-                taken.is_failing |= observation.failure.is_some();
-                taken.due.push(Read::now(&key, LIST));
-                continue;
-            };
+            let Some(listed) = taken.listed(observed, &key, Subject::Data, removal, now) else { continue };
             let by_uid = listed.listing.by_uid();
             for item in owners.take(&listed.listing).filter(|item| is_data_kind(&item.key, rules)) {
                 taken.add(item, owners.taker(item, &by_uid).map(Taker::from));
-                if item.is_kept && !item.owners.is_empty() && !copies.iter().any(|copy| *copy.key() == item.key) {
+                if is_kept_by_another(item, copies) {
                     taken.kept_by_others.insert(item.uid.clone());
                 }
             }
@@ -154,90 +156,43 @@ impl Taken {
                     && !taken.objects.contains_key(&object.uid)
             };
             let is_newer = |(_, object): &Doomed| listed.may_lack.contains(&object.uid);
-            if now >= after(listed.at, FRESH) || suspects.iter().any(|it| is_newer(it) || may_be_bound(it)) {
-                taken.due.push(Read::now(&key, LIST));
+            if now < after(listed.at, FRESH) && suspects.iter().any(|it| is_newer(it) || may_be_bound(it)) {
+                taken.due.push(Read::now(&key, Request::List(Subject::Data)));
             }
-            taken.repeats.push(Read::at(listed.repeat_at(), &key, LIST));
         }
         taken
     }
+
+    /// The listing, if it was made since the removal began. Notes when it is to be made again.
+    fn listed<'o>(
+        &mut self,
+        observed: &'o ClusterObservations,
+        key: &ObjectKey,
+        subject: Subject,
+        removal: &Removal,
+        now: Timestamp,
+    ) -> Option<&'o Listed> {
+        let (observation, list) = (observed.of(key), Request::List(subject));
+        let listed = observation.listed(subject).filter(|it| it.at >= removal.since.min(now));
+        if listed.is_none_or(|it| now >= after(it.at, FRESH)) {
+            self.due.push(Read::now(key, list.clone()));
+        }
+        self.repeats.extend(listed.map(|it| Read::at(it.repeat_at(), key, list)));
+        self.is_unknown |= listed.is_none();
+        self.is_failing |= listed.is_none() && observation.failure.is_some();
+        listed
+    }
 }
 
-/// The copies whose fate decides that of listed objects, as UIDs.
-#[derive(Default)]
-struct Owners<'a> {
-    deleted: BTreeMap<&'a str, &'a CopyPlan<'a>>,
-    /// Those of them whose dependents go too.
-    cascading: BTreeSet<&'a str>,
-    containers: Vec<&'a Entry>,
-    /// They say that nothing under them is data.
-    stateless: BTreeSet<&'a str>,
-    stateless_containers: Vec<&'a Entry>,
-    /// They are detached from their owners before any DELETE.
-    kept: BTreeSet<&'a str>,
+/// Also those that the removal is held for: the other resource may leave the host meanwhile, and orphan its copy.
+fn kept_kinds(cluster: &ClusterStatus, cx: &Context) -> BTreeSet<ObjectKey> {
+    let is_held = cluster.verdicts.iter().any(|verdict| verdict.reason == Reason::HasData.as_ref());
+    let shown = cluster.data.iter().filter(|_| is_held).flat_map(|data| &data.objects);
+    let kinds = shown.map(|it| ObjectKey { name: String::new(), ..it.object.clone() });
+    kinds.filter(|kind| !kind.namespace.is_empty()).chain(cx.host.kinds_kept_by_others.iter().cloned()).collect()
 }
 
-impl<'a> Owners<'a> {
-    fn of(doomed: &[&'a CopyPlan<'a>], copies: &'a [CopyPlan]) -> Self {
-        let mut owners = Self::default();
-        for (copy, object) in doomed.iter().filter_map(|copy| Some((copy, copy.facts.last_seen()?))) {
-            owners.deleted.insert(&object.uid, copy);
-            if removing::propagation(&copy.facts, object) != Propagation::Orphan {
-                owners.cascading.insert(&object.uid);
-            }
-            if kinds::is_container(copy.key()) {
-                owners.containers.push(copy.facts.entry);
-            }
-        }
-        for (copy, object) in copies.iter().filter_map(|copy| Some((copy, copy.facts.observation.last.as_ref()?))) {
-            if copy.facts.entry.data == Some(false) {
-                owners.stateless.insert(&object.uid);
-                owners.stateless_containers.extend(kinds::is_container(copy.key()).then_some(copy.facts.entry));
-            }
-            let is_orphaned = copy.step.state == CopyState::Settled(Outcome::Orphaned);
-            if matches!(copy.fate, Fate::Orphan(_)) || is_orphaned || copy.is_kept_in_place() {
-                owners.kept.insert(&object.uid);
-            }
-        }
-        owners
-    }
-
-    /// The item itself, else the nearest of its owners, else its Namespace.
-    fn taker(&self, item: &Item, by_uid: &BTreeMap<&str, &Item>) -> Option<&'a CopyPlan<'a>> {
-        let (mut queue, mut seen) = (VecDeque::from([item.uid.as_str()]), BTreeSet::new());
-        while let Some(uid) = queue.pop_front() {
-            if let Some(copy) = self.deleted.get(uid) {
-                return Some(copy);
-            }
-            let owners = by_uid.get(uid).into_iter().flat_map(|it| &it.owners);
-            queue.extend(owners.map(|owner| owner.uid.as_str()).filter(|uid| seen.insert(*uid)));
-        }
-        let is_around = |copy: &&CopyPlan| {
-            contains(copy.facts.entry, &item.key)
-                || seen.iter().filter_map(|uid| by_uid.get(uid)).any(|owner| contains(copy.facts.entry, &owner.key))
-        };
-        self.deleted.values().copied().find(is_around)
-    }
-
-    fn take<'l>(&self, listing: &'l Listing) -> impl Iterator<Item = &'l Item> {
-        let by_uid = listing.by_uid();
-        let under = |roots: &BTreeSet<&str>, containers: &[&Entry]| {
-            let contained = listing.items.iter().filter(|item| containers.iter().any(|it| contains(it, &item.key)));
-            let mut under: BTreeSet<String> = contained.map(|item| item.uid.clone()).collect();
-            let gone = roots.iter().copied().chain(under.iter().map(String::as_str));
-            let collected = listing.collected_with(gone, |uid| by_uid.get(uid).is_some_and(|it| !it.terminating));
-            let collected: Vec<_> = collected.into_iter().map(|item| item.uid.clone()).collect();
-            under.extend(collected);
-            under
-        };
-        let going = under(&self.cascading, &self.containers);
-        // A claim's own manifest has the last word, so a Namespace that says "false" hides none that is deleted by name.
-        let exempt = under(&self.stateless, &self.stateless_containers);
-        listing.items.iter().filter(move |item| {
-            let uid = item.uid.as_str();
-            let is_taken = self.deleted.contains_key(uid) || going.contains(uid) && !exempt.contains(uid);
-            let is_spared = self.stateless.contains(uid) || self.kept.contains(uid);
-            is_taken && !is_spared && !item.outside && !item.terminating && item.holds_data()
-        })
-    }
+/// Without an owner it could go only with its Namespace, which the gate for contents judges.
+fn is_kept_by_another(item: &Item, copies: &[CopyPlan]) -> bool {
+    item.is_kept && !item.owners.is_empty() && !copies.iter().any(|copy| *copy.key() == item.key)
 }

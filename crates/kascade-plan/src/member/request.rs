@@ -63,6 +63,8 @@ pub enum Subject {
     Access,
     /// The unfinished Pods in the key's namespace, with what they name.
     Pods,
+    /// The kept copies of the key's kind and namespace that have owners, and the chains of those. The key has no name.
+    Kept,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

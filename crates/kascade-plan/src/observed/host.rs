@@ -11,7 +11,7 @@ use kascade_api::{
     State, marks,
 };
 
-use crate::{Bursts, Fleet, Manifest, Member, Problem, Relations, Spec};
+use crate::{Bursts, Fleet, Manifest, Member, Problem, Relations, Spec, kinds};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Meta {
@@ -116,6 +116,13 @@ impl Resource {
         self.spec.keys().chain(self.status.inventory.iter().map(|entry| &entry.key))
     }
 
+    /// As keys without a name. Claims always count, because one is often marked only in the member.
+    pub fn kept_kinds(&self) -> impl Iterator<Item = ObjectKey> {
+        let kept = self.status.inventory.iter().filter(|entry| entry.keep || kinds::is_claim(&entry.key));
+        let keys = kept.map(|entry| &entry.key).filter(|key| !key.namespace.is_empty());
+        keys.map(|key| ObjectKey::new(&key.group, &key.kind, &key.namespace, ""))
+    }
+
     /// About how many copies a decision goes through, also before they are recorded.
     pub fn copies(&self, fleet: &Fleet) -> usize {
         let placement = self.spec.content.as_ref().ok().map(|content| &content.placement);
@@ -170,8 +177,8 @@ pub struct HostView {
     pub claimants: Vec<Arc<Resource>>,
     /// PendingRemovals of other names that list one of the same objects.
     pub claimant_pending_removals: Vec<Arc<PendingRemoval>>,
-    /// The namespaces of its objects in which another resource has a PersistentVolumeClaim.
-    pub namespaces_with_others_data: BTreeSet<String>,
+    /// Keys without a name: the kinds of which another resource may keep a copy, in the namespaces of its objects.
+    pub kinds_kept_by_others: BTreeSet<ObjectKey>,
     /// Whether the guard was seen to work, if that is known.
     pub guard_active: Option<bool>,
     /// The Secrets that the resource refers to. One that has not been read yet has no entry.

@@ -245,7 +245,7 @@ impl Observations {
                 };
                 observation.is_awaiting_reply()
                     || listed.contains(key)
-                    || key.kind.is_empty() && is_needed_listing()
+                    || (key.kind.is_empty() || key.name.is_empty()) && is_needed_listing()
                     || is_about_volumes()
             });
             cluster.concerned.retain(|key| cluster.objects.contains_key(key));

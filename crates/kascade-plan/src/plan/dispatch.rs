@@ -38,6 +38,7 @@ impl Dispatcher<'_> {
             if let Some(Problem { reason, message }) = failure.filter(|_| other.is_none()).map(|it| &it.problem) {
                 let subject = match request {
                     Request::List(Subject::Pods) => format!("the Pods in {}", key.namespace),
+                    Request::List(Subject::Kept) => format!("what other resources keep in {}", key.namespace),
                     _ if key.kind.is_empty() => "the data that would go".into(),
                     _ => key.to_string(),
                 };

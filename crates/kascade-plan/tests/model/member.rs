@@ -287,7 +287,7 @@ impl Member {
             Subject::Dependents => it != Object::Namespace,
             Subject::Data => it == Object::Claim && !setting.lacks(Sabotage::DataListing),
             Subject::Object => it == object,
-            Subject::Pods => false,
+            Subject::Pods | Subject::Kept => false,
         };
         let has_detail = matches!(subject, Subject::Data | Subject::Object);
         let existing = || Object::ALL.into_iter().filter_map(|it| Some((it, self.objects[it].as_ref()?)));

@@ -70,6 +70,28 @@ fn the_keep_marks_of_other_tools_count_on_a_live_copy() {
 }
 
 #[test]
+fn a_delete_is_held_while_it_would_take_a_secret_that_another_resource_keeps() {
+    let t = Test::setup().members(&["a"]).start();
+    let app = t.place("app", json!({"manifests": [config_map("app")]}));
+    let keys = t.place("keys", json!({"manifests": [SECRET.named("key").annotated(DELETION_POLICY, "orphan")]}));
+    let between = t.a.apply(config_map("between").with(owned_by(&t.a.object(CONFIG_MAP, "app"))));
+    let secret = t.a.object(SECRET, "key");
+    let uid = secret.uid();
+    secret.patch(owned_by(&between));
+
+    app.delete();
+
+    assert_says(&wait_held(&app, "a", "HasData"), &format!("Secret {}/key, which another resource keeps", t.id));
+    keys.delete();
+    keys.wait_settled();
+    t.barrier(&t.a);
+    assert_eq!(t.a.received(deletes().named("app")), []);
+    secret.patch(json!({"metadata": {"ownerReferences": null}}));
+    app.wait_settled();
+    secret.assert_survives(&uid);
+}
+
+#[test]
 fn an_explicit_deletion_policy_overrules_the_keep_mark_of_helm() {
     let t = Test::setup().members(&["a"]).start();
     for (how, remove) in REMOVALS {

@@ -1,6 +1,6 @@
 //! No implied removal takes data.
 
-use kascade_api::Reason;
+use kascade_api::{ObjectKey, Reason};
 use kascade_plan::*;
 use serde_json::{Value, json};
 
@@ -112,7 +112,7 @@ fn a_typed_delete_is_held_for_data_that_another_resource_keeps() {
         fixture.add(config_map("bystander"), &[]);
         fixture.add(claim("data"), owners);
         mark(&mut fixture);
-        fixture.host.namespaces_with_others_data.insert("shop".into());
+        fixture.host.kinds_kept_by_others.insert(ObjectKey::new("", "PersistentVolumeClaim", "shop", ""));
         fixture.delete();
         assert_eq!(verdict(&mut fixture), expected, "{row}");
         if expected == OPEN {
@@ -127,6 +127,29 @@ fn a_typed_delete_is_held_for_data_that_another_resource_keeps() {
 
         fixture.set_owners("data", &[]);
         assert_eq!((deletes(fixture.run_for(60)), fixture.has("data")), (1, true), "{row}");
+    }
+}
+
+#[test]
+fn a_copy_of_any_kind_that_another_resource_keeps_counts_as_data() {
+    let causes: [Change; 2] = [|it| it.delete(), |it| it.set_manifests([config_map("other")])];
+    for (cause, is_kept) in causes.into_iter().flat_map(|cause| [(cause, true), (cause, false)]) {
+        let owner = making(manifest("Deployment", "x"), config_map("between"));
+        let mut fixture = Fixture::placed(spec([owner, config_map("other")]));
+        fixture.add(manifest("Secret", "key"), &["between"]);
+        fixture.touch("key", |secret| (secret.owner_uid, secret.keep) = (Some("another".into()), is_kept));
+        fixture.host.kinds_kept_by_others.insert(ObjectKey::new("", "Secret", "shop", ""));
+        cause(&mut fixture);
+        assert_eq!(verdict(&mut fixture), if is_kept { "HasData" } else { OPEN });
+        assert_eq!(fixture.has("key"), is_kept);
+
+        if is_kept {
+            fixture.host.kinds_kept_by_others.clear();
+            assert_eq!(deletes(fixture.run_for(60)), 0, "the other resource has left the host");
+            fixture.set_owners("key", &[]);
+            fixture.run_for(60);
+            assert!(fixture.has("key") && !fixture.has("x"));
+        }
     }
 }
 
