@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 
+use jiff::Timestamp;
 use kascade_sandbox::{Binaries, ClusterSpec, Sandbox};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::json;
@@ -61,6 +62,7 @@ impl Server {
     /// Installs Kascade's CRDs and guard, and waits until the guard works.
     pub fn install(&self) {
         Cli::kascade("install --no-controller").env("KUBECONFIG", &self.kubeconfig).succeeds();
+        let installed_at = Timestamp::now();
         // Only now, so that the garbage collector knows the CRDs from its start.
         if let Some(processes) = &self.processes {
             or_panic(processes.start_controller_manager());
@@ -70,6 +72,8 @@ impl Server {
             let answer = self.api.send(http::Method::DELETE, crd, "application/json", &json!({"dryRun": ["All"]}));
             answer.is_err_and(|refusal| refusal.code == 403)
         });
+        // The host's times are whole seconds, so a delete in the second of the guard's creation is held as Unguarded.
+        eventually("that second has ended", || Timestamp::now().as_second() > installed_at.as_second());
     }
 }
 

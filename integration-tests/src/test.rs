@@ -171,6 +171,11 @@ impl Test {
         lock(&self.extras).cleanups.push(Box::new(cleanup));
     }
 
+    /// Returns when a delete counts as guarded again.
+    pub fn reinstall(&self) {
+        self.host.server.install();
+    }
+
     /// For a test that removes part of the guard from a pooled host.
     pub fn reinstall_afterwards(&self) {
         let host = self.host.server.clone();

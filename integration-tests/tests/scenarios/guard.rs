@@ -16,7 +16,7 @@ fn a_delete_made_without_the_guard_is_held_until_it_is_approved() {
     let hold = shop.wait_state("a", "Held")["hold"].clone();
     assert_eq!(hold["reason"], "Unguarded");
 
-    t.kascade("install --no-controller").succeeds();
+    t.reinstall();
     shop.annotate("kascade.dev/approve", "some-other-id");
     t.controller.restart();
     t.barrier(&t.a);
