@@ -26,6 +26,10 @@ pub(super) fn judge(removal: &Removal, facts: &Facts) -> Verdict {
             ),
         },
         (false, Trigger::Delete) => return Verdict::OPEN,
+        (true, Trigger::Labels) if !facts.cluster.record.replaced().is_empty() => format!(
+            "changed cluster labels, or a restore of the host, cause more than {brake} replacements or removals \
+             (deletion.brake): put the labels back, or apply the newer spec"
+        ),
         (true, Trigger::Labels) => {
             format!("changed cluster labels cause more than {brake} removals (deletion.brake): put the labels back")
         }

@@ -230,6 +230,20 @@ fn a_resource_that_was_suspended_during_a_change_of_labels_is_held_when_it_is_re
 }
 
 #[test]
+fn a_hold_for_replacements_that_no_edit_caused_names_a_restore_as_well_as_labels() {
+    let selector = json!({"matchExpressions": [{"key": "name", "operator": "Exists"}]});
+    let patch = json!([{"op": "replace", "path": "/spec/immutable", "value": 1}]);
+    let overrides = json!({"overrides": [{"clusterSelector": selector, "target": {}, "patch": patch}]});
+    let mut fixture = one_of(4, with(on(&["a"]), overrides)).with_settle(10);
+    fixture.set_label("a", false);
+    fixture.run_for(1);
+    let alike = Arc::new(fixture.resource().clone());
+    fixture.others.fill(alike);
+    assert_eq!(verdict(&mut fixture), "MassRemoval Settling");
+    assert!(message(&fixture).contains("or a restore of the host"), "{}", message(&fixture));
+}
+
+#[test]
 fn evacuating_is_not_braked() {
     let mut fixture = one_of(10, json!({}));
     fixture.member("a").evacuate = true;

@@ -37,11 +37,11 @@ pub fn delete_strays(t: &Test, restore: Restore, record: &mut Record, seen: &See
     deleted
 }
 
-/// Chooses what the backup says for each resource that is held as `HostRestored`, and returns how many.
+/// Chooses what the backup says for each resource that is held because of it, and returns how many.
 pub fn approve_the_backup(t: &Test) -> usize {
     let mut approved = 0;
     for resource in resources_on(&t.host) {
-        let is_held = items(&resource["status"]["clusters"]).iter().any(|it| it["hold"]["reason"] == "HostRestored");
+        let is_held = items(&resource["status"]["clusters"]).iter().any(is_held_by_restore);
         let approval = approval_of(&resource);
         if is_held && resource.clone().with(approval.clone()) != resource {
             t.host.object(FEDERATED_RESOURCE, name_of(&resource)).patch(approval);
@@ -49,4 +49,11 @@ pub fn approve_the_backup(t: &Test) -> usize {
         }
     }
     approved
+}
+
+/// The replacements that going back needs follow from no edit, so the brake counts them together.
+fn is_held_by_restore(cluster: &Value) -> bool {
+    let (reason, removal) = (&cluster["hold"]["reason"], &cluster["record"]["phase"]["removing"]);
+    let is_replacing = removal["trigger"] == "Labels" && removal["scope"]["outdated"]["replaced"].is_array();
+    reason == "HostRestored" || reason == "MassRemoval" && is_replacing
 }
