@@ -240,7 +240,8 @@ fn a_hold_for_replacements_that_no_edit_caused_names_a_restore_as_well_as_labels
     let alike = Arc::new(fixture.resource().clone());
     fixture.others.fill(alike);
     assert_eq!(verdict(&mut fixture), "MassRemoval Settling");
-    assert!(message(&fixture).contains("or a restore of the host"), "{}", message(&fixture));
+    let hold = &fixture.cluster("a").verdicts.iter().find(|it| it.holds).unwrap().message;
+    assert!(hold.contains("or a restore of the host"), "{hold}");
 }
 
 #[test]
